@@ -1,0 +1,35 @@
+from . import datasets as datasets
+from . import numerics as numerics
+from . import plots as plots
+from . import testing as testing
+from .baseline import benjamini_hochberg as benjamini_hochberg
+from .calibration import Calibration as Calibration
+from .calibration import calibrate as calibrate
+from .diagnosis import Diagnosis as Diagnosis
+from .diagnosis import diagnose as diagnose
+from .errors import InputError as InputError
+from .errors import KnockoffError as KnockoffError
+from .errors import KnockoffWarning as KnockoffWarning
+from .errors import LimitError as LimitError
+from .errors import PluginError as PluginError
+from .filter import knockoff_filter as knockoff_filter
+from .numerics.s_vector import solve_s as solve_s
+from .problem import Design as Design
+from .problem import Knockoffs as Knockoffs
+from .problem import Problem as Problem
+from .registry import broken_plugins as broken_plugins
+from .registry import list_samplers as list_samplers
+from .registry import list_statistics as list_statistics
+from .registry import register as register
+from .result import Result as Result
+from .selector import KnockoffSelector as KnockoffSelector
+from .specs import RESPONSES as RESPONSES
+from .specs import SamplerSpec as SamplerSpec
+from .specs import StatisticSpec as StatisticSpec
+from .specs import hookimpl as hookimpl
+from .stages import compute_statistic as compute_statistic
+from .stages import sample_knockoffs as sample_knockoffs
+from .thresholds import q_values as q_values
+from .thresholds import threshold as threshold
+
+__version__: str
