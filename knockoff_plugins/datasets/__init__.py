@@ -1,0 +1,5 @@
+"""Real and simulated data to try the filter on."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,9 @@
+from .combo import ComboData as ComboData
+from .combo import load_combo as load_combo
+from .hiv import HIV_DRUGS as HIV_DRUGS
+from .hiv import HIVData as HIVData
+from .hiv import load_hiv as load_hiv
+from .hiv import load_hiv_mutations as load_hiv_mutations
+from .simulated import Simulation as Simulation
+from .simulated import respond as respond
+from .simulated import simulate as simulate
