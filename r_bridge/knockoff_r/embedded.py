@@ -1,0 +1,72 @@
+"""The program of the worker process: embeds R, and answers pickled requests until its input closes.
+
+It is run as a script and never imported, so that only the worker loads rpy2.
+"""
+
+from __future__ import annotations
+
+import os
+import pickle
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rpy2 import rinterface as ri
+from threadpoolctl import threadpool_limits
+
+
+def to_r(value: Any) -> Any:
+    """None, a dict, a list, or an array of numbers, booleans or text, as an R object."""
+    if value is None:
+        return ri.NULL
+    if isinstance(value, dict):
+        return _with(to_r(list(value.values())), "names", ri.StrSexpVector(list(value)))
+    if isinstance(value, list):
+        return ri.ListSexpVector([to_r(each) for each in value])
+    flat = value.ravel(order="F")
+    if value.dtype.kind in "bU":
+        vector = (ri.BoolSexpVector if value.dtype.kind == "b" else ri.StrSexpVector)(flat.tolist())
+    else:
+        vector = ri.FloatSexpVector.from_memoryview(flat.astype(float).data)
+    return _with(vector, "dim", ri.IntSexpVector(value.shape)) if value.ndim > 1 else vector
+
+
+def _with(vector: Any, attribute: str, value: Any) -> Any:
+    vector.do_slot_assign(attribute, value)
+    return vector
+
+
+def from_r(value: Any) -> Any:
+    """An R list as a dict or a list, NULL as None, and a vector or matrix as an array."""
+    if value is ri.NULL:
+        return None
+    attributes = list(value.list_attrs())
+    if isinstance(value, ri.ListSexpVector):
+        items = [from_r(each) for each in value]
+        return dict(zip(value.do_slot("names"), items, strict=True)) if "names" in attributes else items
+    if isinstance(value, ri.FloatSexpVector):
+        flat = np.array(value.memoryview()).ravel(order="F") if len(value) else np.empty(0)
+    else:
+        flat = np.array(
+            [np.nan if each is ri.NA_Integer or each is ri.NA_Logical else each for each in value]
+        )
+    return flat.reshape(tuple(value.do_slot("dim")), order="F") if "dim" in attributes else flat
+
+
+def serve() -> None:
+    """Answer requests. R gets other standard streams, so that it cannot read or garble ours."""
+    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    ri.initr(interactive=False, _want_setcallbacks=False)
+    ri.baseenv["source"](str(Path(__file__).with_name("bridge.R")))
+    while requests.peek(1):
+        request = pickle.load(requests)
+        with threadpool_limits(int(request["threads"])):
+            answer = ri.globalenv["bridge"]["answer"](to_r(request))
+        pickle.dump(from_r(answer), answers, protocol=pickle.HIGHEST_PROTOCOL)
+        answers.flush()
+
+
+if __name__ == "__main__":
+    serve()
