@@ -1,0 +1,6 @@
+"""``python -m knockoff_plugins`` is the ``knockoffs`` command."""
+
+from .cli import main
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -1,0 +1,101 @@
+"""Finds the subcommand, runs it, and turns whatever stops it into a message and an exit status."""
+
+from __future__ import annotations
+
+import argparse
+import io
+import os
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+from importlib.metadata import EntryPoint, entry_points
+
+from .. import __version__
+from ..errors import KnockoffError, PluginError, require_choice
+from .wording import for_terminal
+
+GROUP = "knockoff_plugins.commands"
+OWN_COMMANDS = {
+    "select": "find the columns of a table that matter for a response",
+    "demo": "run the filter on a simulated example whose truth is known",
+    "plugins": "list the samplers and statistics, or the options of one",
+    "calibrate": "measure FDR and power on your table with planted signals",
+    "check": "test a sampler or statistic against the plugin contract",
+}
+# What a shell reports for SIGINT and SIGPIPE.
+INTERRUPTED, PIPE_CLOSED = 130, 141
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the ``knockoffs`` command, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: _tell("warning", message)
+            status = _dispatch(list(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+        return status
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes once more at exit, which would fail aloud.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return PIPE_CLOSED
+    except (KnockoffError, OSError, MemoryError) as error:
+        if os.environ.get("KNOCKOFF_TRACEBACK"):
+            raise
+        _tell("error", str(error) or "Out of memory.")
+        return 1
+
+
+def _tell(kind: str, message: object) -> None:
+    print(f"knockoffs: {kind}: {for_terminal(str(message))}", file=sys.stderr)
+
+
+def _dispatch(argv: list[str]) -> int:
+    commands = _commands()
+    parser = _parser(commands)
+    name = parser.parse_args(argv[:1]).command
+    if name is None:
+        parser.print_help()
+        return 0
+    try:
+        require_choice("command", name, commands)
+    except KnockoffError as error:
+        parser.error(str(error))
+    return _load(commands[name])(argv[1:])
+
+
+def _commands() -> dict[str, EntryPoint]:
+    """Our commands, then installed ones, which cannot replace ours."""
+    commands = {name: EntryPoint(name, f"{__package__}.{name}:run", GROUP) for name in OWN_COMMANDS}
+    for point in entry_points(group=GROUP):
+        commands.setdefault(point.name, point)
+    return commands
+
+
+def _load(point: EntryPoint) -> Callable[[list[str]], int]:
+    try:
+        return point.load()
+    except Exception as error:
+        raise PluginError(
+            f"The command {point.name!r} failed to import {point.value!r}: {error!r}"
+        ) from error
+
+
+def _parser(commands: dict[str, EntryPoint]) -> argparse.ArgumentParser:
+    lines = [
+        f"  {name:<11} {OWN_COMMANDS.get(name) or 'added by ' + point.module.partition('.')[0]}"
+        for name, point in commands.items()
+    ]
+    parser = argparse.ArgumentParser(
+        prog="knockoffs",
+        usage="knockoffs COMMAND [options]",
+        description="Find the variables that matter, with the false discovery rate under control.",
+        epilog="\n".join(["commands:", *lines, "", "'knockoffs COMMAND --help' gives a command's options."]),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("command", nargs="?", help=argparse.SUPPRESS)
+    parser.add_argument("--version", action="version", version=f"knockoffs {__version__}")
+    return parser
