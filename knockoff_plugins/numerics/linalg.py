@@ -6,7 +6,7 @@ slower than keeping to one, and only scipy's has the LAPACK routines that the so
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy import linalg
@@ -143,3 +143,26 @@ def project_out(X: np.ndarray, B: np.ndarray) -> np.ndarray:
     for rows in chunks(len(X), X[0].size):
         X[rows] -= matmul(B[rows], coefficients)
     return coefficients
+
+
+def largest_eigenvalue(apply: Callable[[np.ndarray], np.ndarray], size: int, steps: int = 12) -> float:
+    """A Lanczos estimate, from below, of the largest eigenvalue of a symmetric operator."""
+    vector, previous = np.sin(np.arange(1.0, size + 1) ** 2), np.zeros(size)
+    vector /= np.sqrt(np.sum(vector**2))
+    diagonal, beside = [], [0.0]
+    for _ in range(min(steps, size)):
+        image = apply(vector) - beside[-1] * previous
+        diagonal.append(np.sum(image * vector))
+        image -= diagonal[-1] * vector
+        beside.append(np.sqrt(np.sum(image**2)))
+        if beside[-1] <= 1e-10 * abs(diagonal[-1]):
+            break
+        vector, previous = image / beside[-1], vector
+    return float(linalg.eigvalsh_tridiagonal(diagonal, beside[1:-1])[-1])
+
+
+def minus_diagonal(S: np.ndarray, values: np.ndarray | float) -> np.ndarray:
+    """S − diag(values)."""
+    result = S.copy(order="K")
+    np.einsum("ii->i", result)[:] -= values
+    return result

@@ -1,0 +1,203 @@
+"""The designs of the FDR and power suite. Each is a way to draw X, plant signals in it, and draw y."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+from sklearn import datasets as bundled
+
+from knockoff_plugins import datasets
+from knockoff_plugins.datasets.simulated import autoregressive, respond
+
+Rng = np.random.Generator
+Maker = Callable[[Rng], np.ndarray]
+
+
+def ar(n: int, p: int, rho: float) -> Maker:
+    return lambda rng: autoregressive(n, p, rho, rng)
+
+
+def blocks(n: int, p: int, size: int, rho: float) -> Maker:
+    def make(rng: Rng) -> np.ndarray:
+        shared = rng.standard_normal((n, p // size)).repeat(size, axis=1)
+        return np.sqrt(rho) * shared + np.sqrt(1 - rho) * rng.standard_normal((n, p))
+
+    return make
+
+
+def factor(n: int, p: int, count: int, loading: float) -> Maker:
+    return lambda rng: (
+        rng.normal(size=(n, count)) @ rng.normal(0, loading, (count, p)) + rng.normal(size=(n, p))
+    )
+
+
+def then(make: Maker, change: Callable[[np.ndarray, Rng], np.ndarray]) -> Maker:
+    return lambda rng: change(make(rng), rng)
+
+
+def in_units(X: np.ndarray, rng: Rng) -> np.ndarray:
+    return X * 10 ** rng.uniform(-2, 2, X.shape[1])
+
+
+def shuffled(X: np.ndarray, rng: Rng) -> np.ndarray:
+    return rng.permutation(X, axis=1)
+
+
+def zero_heavy(X: np.ndarray, rng: Rng) -> np.ndarray:
+    """Log-normal columns, of which 30 to 90% is zero, in mixed units."""
+    return in_units(np.exp(X) * (ndtri(rng.uniform(0.3, 0.9, X.shape[1])) < X), rng)
+
+
+def dropouts(X: np.ndarray, rng: Rng) -> np.ndarray:
+    """Overdispersed counts with a library size per row: not a Gaussian copula."""
+    depth, level = rng.normal(0, 0.5, (len(X), 1)), rng.normal(0, 1, X.shape[1])
+    return rng.poisson(np.exp(1.2 * X + depth + level)) * (rng.random(X.shape) < 0.8)
+
+
+def student(X: np.ndarray, rng: Rng) -> np.ndarray:
+    """Multivariate t with 3 degrees of freedom."""
+    return X / np.sqrt(rng.chisquare(3, (len(X), 1)) / 3)
+
+
+def populations(X: np.ndarray, rng: Rng) -> np.ndarray:
+    """Three populations that differ in every mean, and in the sign of the correlations."""
+    origin = rng.choice(3, len(X), p=[0.5, 0.3, 0.2])
+    signs = np.where(origin[:, None] == 2, (-1.0) ** np.arange(X.shape[1]), 1.0)
+    return X * signs + rng.normal(0, 1, (3, X.shape[1]))[origin]
+
+
+def rare(X: np.ndarray, rng: Rng) -> np.ndarray:
+    return 1.0 * (-ndtri(10 ** rng.uniform(-2, -0.7, X.shape[1])) < X)
+
+
+def thresholded_genotypes(n: int, p: int, rho: float) -> Maker:
+    def make(rng: Rng) -> np.ndarray:
+        haplotypes = autoregressive(2 * n, p, rho, rng) < ndtri(rng.uniform(0.05, 0.5, p))
+        return haplotypes.reshape(n, 2, p).sum(axis=1)
+
+    return make
+
+
+def mosaic_genotypes(n: int, p: int, founders: int, switch: float) -> Maker:
+    """Each haplotype copies a few founders in long stretches, with 2% mutations."""
+
+    def make(rng: Rng) -> np.ndarray:
+        alleles = rng.random((founders, p)) < rng.uniform(0.15, 0.5, p)
+        stretches = np.cumsum(rng.random((2 * n, p)) < switch, axis=1)
+        source = np.take_along_axis(rng.integers(founders, size=(2 * n, p + 1)), stretches, axis=1)
+        haplotypes = alleles[source, np.arange(p)] ^ (rng.random((2 * n, p)) < 0.02)
+        return haplotypes.reshape(n, 2, p).sum(axis=1)
+
+    return make
+
+
+def table(load: Callable[[], object]) -> Maker:
+    cached = cache(lambda: np.asarray(load(), dtype=float))
+    return lambda rng: cached()
+
+
+HIV = table(lambda: datasets.load_hiv_mutations("PI"))
+NONLINEAR: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
+    "lognormal": lambda m, e: np.exp(0.8 * (m + e)),
+    "hetero": lambda m, e: m + e * np.abs(m),
+    "outliers": lambda m, e: m + e * np.where(np.arange(len(m)) % 40 == 0, 20, 1),
+}
+
+
+@dataclass(frozen=True)
+class Design:
+    """k signals with coefficients ±a/√n on the standardised columns."""
+
+    make: Maker
+    k: int
+    a: float
+    y: str = "continuous"
+    positive: bool = False
+    adjacent: bool = False
+    missing: float = 0.0
+    categorical: int = 0
+
+    @property
+    def response(self) -> str:
+        return "continuous" if self.y in NONLINEAR else self.y
+
+    def draw(self, rng: Rng) -> tuple[np.ndarray | pd.DataFrame, np.ndarray, np.ndarray]:
+        """X, y and the true columns."""
+        X = np.asarray(self.make(rng), dtype=float)
+        X = X[:, X.std(axis=0) > 0]
+        n, p = X.shape
+        effects, shown = X.copy(), pd.DataFrame(X) if self.categorical else X
+        for j in range(0, p, self.categorical) if self.categorical else ():
+            codes = np.digitize(X[:, j], ndtri([0.005, 0.03, 0.3, 0.6]))
+            shown[j], effects[:, j] = rng.permutation(list("abcde"))[codes], rng.permutation(5)[codes]
+        support = rng.choice(p, self.k, replace=False)
+        if self.adjacent:
+            support = (rng.choice(p // 5, self.k // 5, replace=False)[:, None] * 5 + np.arange(5)).ravel()
+        signs = np.ones(self.k) if self.positive else rng.choice([-1.0, 1.0], self.k)
+        columns = effects[:, support]
+        m = (columns - columns.mean(axis=0)) / columns.std(axis=0) @ signs * self.a / np.sqrt(n)
+        y = NONLINEAR[self.y](m, rng.standard_normal(n)) if self.y in NONLINEAR else respond(m, self.y, rng)
+        if self.missing:
+            shown = pd.DataFrame(shown).mask(rng.random((n, p)) < self.missing)
+        return shown, y, support
+
+
+LISTED = {
+    "ar1_tall": Design(ar(600, 200, 0.5), 30, 4.5),
+    "ar1_2p": Design(ar(420, 200, 0.5), 30, 5),
+    "ar1_sq": Design(ar(330, 300, 0.5), 30, 6),
+    "ar8_wide": Design(ar(250, 400, 0.8), 25, 9),
+    "ar9_pos": Design(ar(300, 300, 0.9), 30, 10, positive=True),
+    "equi_tall": Design(blocks(600, 200, 200, 0.6), 30, 6),
+    "equi_pos": Design(blocks(300, 300, 300, 0.6), 30, 8, positive=True),
+    "block_pos": Design(blocks(300, 300, 10, 0.7), 30, 8, positive=True),
+    "factor_wide": Design(factor(250, 400, 5, 0.6), 25, 9),
+    "units": Design(then(ar(600, 200, 0.7), in_units), 30, 6),
+    "hiv": Design(HIV, 30, 5),
+    "hiv_lognormal": Design(HIV, 30, 6, "lognormal"),
+    "hiv_hetero": Design(HIV, 30, 6, "hetero"),
+}
+# Looked at while the defaults were chosen.
+TUNING = {
+    "ar9_shuffled": Design(then(ar(300, 300, 0.9), shuffled), 30, 10, positive=True),
+    "genotypes": Design(thresholded_genotypes(300, 400, 0.95), 25, 8),
+    "mosaic": Design(mosaic_genotypes(300, 400, 8, 0.03), 25, 8),
+    "zero_heavy": Design(then(ar(500, 200, 0.7), zero_heavy), 30, 6),
+    "student": Design(then(ar(500, 200, 0.6), student), 30, 6),
+    "populations": Design(then(ar(500, 200, 0.6), populations), 30, 7),
+    "combo": Design(table(lambda: datasets.load_combo().X), 12, 15),
+    "breast_cancer": Design(table(lambda: bundled.load_breast_cancer().data), 12, 15),
+    "binary": Design(ar(800, 200, 0.5), 30, 10, "binary"),
+    "missing": Design(ar(600, 150, 0.7), 25, 12, missing=0.1),
+    "outliers": Design(ar(600, 200, 0.5), 30, 6, "outliers"),
+}
+# Not run until the defaults were fixed.
+HELD_OUT = {
+    "null": Design(ar(300, 200, 0.5), 0, 0),
+    "hiv_null": Design(HIV, 0, 0, "lognormal"),
+    "adjacent": Design(ar(400, 300, 0.7), 30, 8, adjacent=True),
+    "weak_dense": Design(ar(800, 200, 0.4), 100, 2.5),
+    "very_tall": Design(ar(1500, 100, 0.6), 20, 4.5),
+    "many_factors": Design(factor(300, 300, 15, 0.4), 25, 9, positive=True),
+    "blocks_shuffled": Design(then(blocks(300, 400, 20, 0.8), shuffled), 25, 10, positive=True),
+    "rare_binary": Design(then(ar(600, 200, 0.8), rare), 30, 6),
+    "dropouts": Design(then(blocks(500, 200, 10, 0.6), dropouts), 30, 6),
+    "mosaic_binary": Design(mosaic_genotypes(500, 600, 12, 0.05), 20, 14, "binary"),
+    "zero_heavy_hetero": Design(then(blocks(600, 200, 5, 0.6), zero_heavy), 30, 6, "hetero"),
+    "hiv_nrti": Design(table(lambda: datasets.load_hiv("AZT").X), 30, 6),
+    "hiv_binary": Design(HIV, 30, 14, "binary"),
+    "digits": Design(table(lambda: bundled.load_digits().data), 15, 6),
+    "wine": Design(table(lambda: bundled.load_wine().data), 10, 8),
+    "count": Design(ar(500, 150, 0.5), 25, 6, "count"),
+    "survival": Design(ar(500, 150, 0.5), 25, 6, "survival"),
+    "multiclass": Design(ar(600, 100, 0.5), 20, 8, "multiclass"),
+    "hiv_count": Design(HIV, 30, 6, "count"),
+    "categorical": Design(ar(800, 80, 0.6), 20, 6, categorical=3),
+    "categorical_missing": Design(blocks(1000, 80, 4, 0.6), 20, 12, categorical=4, missing=0.1),
+}
+DESIGNS = LISTED | TUNING | HELD_OUT

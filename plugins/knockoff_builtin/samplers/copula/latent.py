@@ -1,0 +1,108 @@
+"""Fits the latent model, and draws latent values that agree with the table."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.sparse.linalg import splu
+
+from knockoff_plugins.numerics.autoregression import Autoregression, autoregression
+from knockoff_plugins.numerics.linalg import basis, chunks, cross, matmul, project_out, standardise
+from knockoff_plugins.numerics.precision import SparsePrecision
+from knockoff_plugins.progress import progress
+
+from .gibbs import sweep
+from .margins import Margins
+from .network import Network, edges_of, match_moments, refit
+
+
+@dataclass(frozen=True, eq=False)
+class Latent:
+    """The latent values Z: the roots, then the variables. `free` lists the rows that the table leaves open."""
+
+    Z: np.ndarray
+    network: Network
+    margins: Margins
+    free: np.ndarray
+
+    @property
+    def roots(self) -> int:
+        return len(self.Z) - len(self.margins.codes)
+
+    def advance(self, sweeps: int, rng: np.random.Generator, forward: bool = False) -> None:
+        """Gibbs sweeps, in place. Rows of the table are independent, so they go a cacheful at a time."""
+        L, margins = self.network.L, self.margins
+        nodes = self.free[self.free >= self.roots] if forward else self.free
+        model = (L.indptr.astype(np.int64), L.indices.astype(np.int64), L.data, self.network.variances)
+        for rows in chunks(self.Z.shape[1] if len(nodes) else 0, len(self.Z), max(2**18, 128 * len(self.Z))):
+            Z, codes = np.ascontiguousarray(self.Z[:, rows]), np.ascontiguousarray(margins.codes[:, rows])
+            E = L @ Z
+            for _ in range(sweeps):
+                sweep(Z, E, nodes, *model, codes, margins.cuts, forward, rng)
+            self.Z[:, rows] = Z
+
+    def precision(self) -> SparsePrecision:
+        """Of the variables, given the roots."""
+        whiten = (
+            sparse.diags_array(self.network.variances[self.roots :] ** -0.5)
+            @ self.network.L[self.roots :, self.roots :]
+        )
+        return SparsePrecision(sparse.csr_array(whiten.T @ whiten), np.empty((whiten.shape[0], 0)))
+
+    def root_effects(self) -> np.ndarray:
+        """The variables' means are these coefficients times the roots."""
+        L = self.network.L[self.roots :]
+        return splu(L[:, self.roots :], permc_spec="NATURAL", diag_pivot_thresh=0).solve(
+            -L[:, : self.roots].toarray()
+        )
+
+
+def fit_latent(
+    margins: Margins,
+    covariates: np.ndarray | None,
+    factors: int | None,
+    rounds: int,
+    sweeps: int,
+    rng: np.random.Generator,
+) -> Latent:
+    """Choose edges on the scores, match their moments, then alternate Gibbs sweeps with least squares."""
+    scores, hermite = margins.scores()
+    n, complete = scores.shape[1], (margins.codes >= 0).all(axis=1)
+    known = np.ones((n, 1)) if covariates is None else np.column_stack([np.ones(n), basis(covariates)])
+    S = standardise(scores.T)
+    adjusted = S if covariates is None else _adjusted(S, known, rng)
+    model = autoregression(adjusted, factors, max(2, n + 1 - known.shape[1]))
+    roots = np.hstack([known, _draw_factors(model, adjusted, rng)]).T
+    present = None if complete.all() else np.vstack([np.ones(roots.shape), margins.codes >= 0])
+    linear = np.eye(1, hermite.shape[1]).repeat(len(roots), axis=0)
+    network = match_moments(
+        edges_of(model, len(roots)), np.vstack([roots, S.T]), present, np.vstack([linear, hermite])
+    )
+    open_variables = model.order[((hermite[:, 0] < 1) | ~complete)[model.order]]
+    free = np.concatenate([len(roots) + open_variables, np.arange(known.shape[1], len(roots))])
+    latent = Latent(np.ascontiguousarray(np.vstack([roots, scores])), network, margins, free)
+    latent.advance(1, rng, forward=True)
+    for round_ in progress(range(rounds if len(open_variables) else 1), "Fitting the copula"):
+        latent.advance(sweeps * (3 if round_ == 0 and len(open_variables) else 1), rng)
+        latent = replace(latent, network=refit(latent.network, latent.Z))
+    return latent
+
+
+def _adjusted(S: np.ndarray, known: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Without the covariates. A trace of noise stands in for a variable that they determine."""
+    residuals = S + 1e-6 * rng.standard_normal(S.shape)
+    project_out(residuals, known)
+    return standardise(residuals)
+
+
+def _draw_factors(model: Autoregression, S: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Each row's factors, from their posterior under the scores' Gaussian model."""
+    if not model.loadings.size:
+        return np.empty((len(S), 0))
+    weights = model.precision().times(model.loadings)
+    uncertainty = np.eye(weights.shape[1]) - cross(model.loadings, weights)
+    return standardise(
+        matmul(S, weights) + rng.standard_normal((len(S), weights.shape[1])) @ linalg.cholesky(uncertainty)
+    )

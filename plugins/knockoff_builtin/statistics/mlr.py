@@ -1,0 +1,171 @@
+"""The masked likelihood ratio statistic (Spector and Fithian 2024)."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import sparse
+from scipy.special import log_ndtr, ndtri, ndtri_exp
+
+import knockoff_plugins as kp
+from knockoff_plugins.errors import require_choice, require_count
+from knockoff_plugins.numerics.blocks import Blocks
+from knockoff_plugins.numerics.linalg import chunks, cross, gram, matmul, project_out, standardise
+from knockoff_plugins.progress import progress
+
+from .mlr_gibbs import NOISE, run
+
+WIDEST_GRAM = 6000
+PILOT_SWEEPS = 30
+# Fresh probit latents cost a pass over Z, so large tables get fewer, and the largest a linear model.
+SWEEPS_PER_LATENT, PROBIT_CELLS = 4, 2e7
+
+
+def mlr(problem: kp.Problem, *, transform: str = "auto", sweeps: int = 700, chains: int = 2) -> np.ndarray:
+    """Each member's log posterior probability of being the real one, under a sparse linear or probit model.
+
+    Parameters
+    ----------
+    transform
+        For a continuous y: "none", "rank" (normal scores), or "auto" for whichever the model fits better.
+        Only "none" is valid with fixed-X knockoffs.
+    sweeps, chains
+        The number of Gibbs sweeps in all, and of chains that share them.
+    """
+    require_choice("transform", transform, ("auto", "rank", "none"))
+    require_count("chains", chains)
+    require_count("sweeps", sweeps, chains)
+    model = _Model(problem)
+    probit = problem.response == "binary" and problem.Z.size <= PROBIT_CELLS
+    y = problem.y if probit else _transformed(model, problem, transform)
+    burn_in, kept = sweeps // chains // 6, np.zeros_like(model.odds)
+    for _ in progress(range(chains), "MLR chains"):
+        chain = _ProbitChain(model, y) if probit else _Chain(model, y)
+        chain.advance(burn_in)
+        model.odds[:] = 0.0
+        chain.advance(sweeps // chains - burn_in)
+        kept += model.odds
+    by_unit = np.log((kept / kept.sum(axis=1, keepdims=True)).clip(1e-300)) / np.diff(model.starts)[:, None]
+    return by_unit[model.units].T.ravel()
+
+
+def _transformed(model: _Model, problem: kp.Problem, transform: str) -> np.ndarray:
+    """The choice looks only at how well y is fitted, which treats features and knockoffs alike."""
+    y = standardise(problem.y)
+    if transform == "none" or problem.response == "binary" or not y.any():
+        return y
+    _, position, counts = np.unique(y.round(10), return_inverse=True, return_counts=True)
+    scores = ndtri((np.cumsum(counts) - counts / 2) / len(y))[position]
+    if problem.covariates is not None:
+        project_out(scores, problem.covariates)
+    scores = standardise(scores)
+    if transform == "rank":
+        return scores
+    if np.mean(scores * y) > 0.995:
+        return y
+    return min((y, scores), key=lambda candidate: _Chain(model, candidate).unexplained())
+
+
+class _Model:
+    """Z with each unit's columns adjacent and orthogonal, as a Gram matrix or, when wide, as rows."""
+
+    def __init__(self, problem: kp.Problem) -> None:
+        self.problem, (n, columns) = problem, problem.Z.shape
+        self.units = np.arange(problem.p) if problem.groups is None else problem.groups
+        self.starts = np.concatenate([[0], np.cumsum(np.bincount(self.units))])
+        self.odds = np.zeros((len(self.starts) - 1, problem.copies + 1))
+        self.rotation = None if problem.groups is None else _rotation(problem.Z, problem.groups)
+        self.on_gram = columns <= max(n, min(WIDEST_GRAM, 12 * n))
+        if self.on_gram:
+            self.rows = np.ascontiguousarray(self.rotated(self.rotated(gram(problem.Z)).T).T)
+            self.norms = self.rows.diagonal().round(6)
+        else:
+            self.rows = np.ascontiguousarray(self.rotated(problem.Z.T), dtype=np.float32)
+            self.norms = np.einsum("ij,ij->i", self.rows, self.rows, dtype=np.float64).round(2)
+
+    def rotated(self, A: np.ndarray) -> np.ndarray:
+        return A if self.rotation is None else self.rotation @ A
+
+    def target(self, y: np.ndarray) -> np.ndarray:
+        return self.rotated(cross(self.problem.Z, y)) if self.on_gram else y.astype(np.float32)
+
+
+def _rotation(Z: np.ndarray, groups: np.ndarray) -> sparse.csr_array:
+    """Maps the columns of each member of each group to their principal components, sorted by group."""
+    p, members = len(groups), Z.shape[1] // len(groups)
+    blocks = Blocks(np.concatenate([groups + k * p for k in range(members)]))
+
+    def components(stack: np.ndarray) -> np.ndarray:
+        # A slight tilt and a sign convention make the eigenvectors unique, whatever the rounding.
+        width = stack.shape[1]
+        vectors = np.linalg.eigh(stack + 1e-7 * len(Z) * np.diag(np.arange(width)))[1].mT
+        return vectors * np.sign(vectors @ np.sqrt(np.arange(2.0, width + 2)))[..., None]
+
+    grams = sum(blocks.of_product(Z[rows].T, Z[rows].T) for rows in chunks(*Z.shape))
+    order = np.argsort(groups, kind="stable")
+    return blocks.matrix(blocks.map(components, grams))[
+        np.concatenate([order + k * p for k in range(members)])
+    ]
+
+
+class _Chain:
+    """A chain for the linear model of a standardised y."""
+
+    learn_noise = True
+
+    def __init__(self, model: _Model, y: np.ndarray) -> None:
+        self.model, self.target = model, model.target(y)
+        self.state = self.target.copy()
+        self.picks, self.beta = np.zeros(len(model.odds), np.int64), np.zeros(model.problem.p)
+        self.prior = np.array([min(0.1, 10 / len(self.picks)), 25 / len(y), 1.0])
+
+    def sweep(self, sweeps: int) -> None:
+        model, problem = self.model, self.model.problem
+        chain = (self.target, self.state, model.norms, model.starts, self.picks, self.beta, self.prior)
+        run(model.rows, model.on_gram, *chain, model.odds, problem.rng, sweeps, problem.n, self.learn_noise)
+
+    def advance(self, sweeps: int) -> None:
+        for part in chunks(sweeps, self.model.rows.size, 10**9):  # returns to Python in time for Ctrl-C
+            self.sweep(part.stop - part.start)
+
+    def unexplained(self) -> float:
+        """The noise variance after a short run."""
+        self.advance(PILOT_SWEEPS // 2)
+        noise = 0.0
+        for _ in range(PILOT_SWEEPS):
+            self.sweep(1)
+            noise += self.prior[NOISE] / PILOT_SWEEPS
+        return noise
+
+
+class _ProbitChain(_Chain):
+    """A chain whose y is latent: Gaussian around the fit, with the sign that the class dictates."""
+
+    learn_noise = False
+
+    def __init__(self, model: _Model, y: np.ndarray) -> None:
+        super().__init__(model, np.zeros(len(y)))
+        self.signs = 2.0 * y - 1
+        covariates = model.problem.covariates
+        self.nuisance = np.column_stack([np.ones(len(y)), *([] if covariates is None else [covariates])])
+        self.baseline = np.full(len(y), ndtri(y.mean()))
+
+    def advance(self, sweeps: int) -> None:
+        for part in chunks(sweeps, 1, SWEEPS_PER_LATENT):
+            self._draw_latent()
+            self.sweep(part.stop - part.start)
+
+    def _draw_latent(self) -> None:
+        model, problem = self.model, self.model.problem
+        beta = np.zeros(problem.Z.shape[1])
+        beta[np.repeat(self.picks, np.diff(model.starts)) * problem.p + np.arange(problem.p)] = self.beta
+        beta = beta if model.rotation is None else model.rotation.T @ beta
+        active = np.flatnonzero(beta)
+        mean = self.baseline + matmul(problem.Z[:, active], beta[active])
+        tail = log_ndtr(self.signs * mean) - problem.rng.standard_exponential(problem.n)
+        latent = mean - self.signs * ndtri_exp(tail)
+        # Z is orthogonal to the intercept and the covariates, so their coefficients are drawn apart.
+        spread = problem.rng.standard_normal(self.nuisance.shape[1]) * np.sqrt(problem.n)
+        self.baseline = matmul(self.nuisance, (cross(self.nuisance, latent) + spread) / problem.n)
+        target = model.target(latent - self.baseline)
+        self.state += target - self.target
+        self.target = target
