@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.metadata import entry_points
@@ -16,6 +17,7 @@ from .errors import InputError, KnockoffWarning, PluginError, unknown_name
 from .specs import GROUP, SamplerSpec, Spec, StatisticSpec
 
 S = TypeVar("S", bound=Spec)
+DISTRIBUTION = "knockoff-plugins"
 HOOKS = {"knockoff_statistics": StatisticSpec, "knockoff_samplers": SamplerSpec}
 
 
@@ -44,11 +46,12 @@ class Registry:
     def find(self, kind: type[S], name: str) -> S:
         listed = self.listed(kind)
         found = [spec for spec in listed if name in (spec.name, f"{spec.provider}:{spec.name}")]
+        role = getattr(kind, "role", "statistic or sampler")
         if len(found) > 1:
             choices = " or ".join(repr(f"{spec.provider}:{spec.name}") for spec in found)
-            raise PluginError(f"Several plugins provide the {kind.role} {name!r}. Ask for {choices}.")
+            raise PluginError(f"Several plugins provide the {role} {name!r}. Ask for {choices}.")
         if not found:
-            error = unknown_name(kind.role, name, [spec.name for spec in listed])
+            error = unknown_name(role, name, [spec.name for spec in listed])
             notes = [f"Plugin {provider!r} is broken: {why}" for provider, why in self.broken.items()]
             raise InputError(" ".join([str(error), *notes]))
         return found[0]
@@ -64,10 +67,21 @@ def _specs_of(plugin: object) -> list[Spec]:
         raise PluginError(f"it has neither hook ({', '.join(HOOKS)}) marked with @hookimpl")
     found = []
     for hook, kind in HOOKS.items():
-        returned = [spec for batch in getattr(manager.hook, hook)() for spec in batch]
-        if not all(isinstance(spec, kind) for spec in returned):
-            raise PluginError(f"{hook}() must return a list of {kind.__name__}")
-        found += returned
+        for batch in getattr(manager.hook, hook)():
+            returned = list(batch) if isinstance(batch, Iterable) else [None]
+            if not all(isinstance(spec, kind) for spec in returned):
+                raise PluginError(f"{hook}() must return a list of {kind.__name__}")
+            found += returned
+    return _well_named(found)
+
+
+def _well_named(found: list[Spec]) -> list[Spec]:
+    for spec in found:
+        if not isinstance(spec.name, str) or spec.name in ("", "auto") or ":" in spec.name:
+            raise PluginError(f"a name must be text without a colon, other than 'auto', not {spec.name!r}")
+    for (role, name), count in Counter((spec.role, spec.name) for spec in found).items():
+        if count > 1:
+            raise PluginError(f"it provides the {role} {name!r} more than once")
     return found
 
 
@@ -78,7 +92,9 @@ def registry() -> Registry:
     points = entry_points(group=GROUP)
     names = [point.name for point in points]
     for point in points:
-        found.add_installed(point.name if names.count(point.name) == 1 else point.module, point.load)
+        # Rivals for a provider's name go by their modules, but ours keep theirs: the defaults use them.
+        ours = point.dist is not None and point.dist.name == DISTRIBUTION
+        found.add_installed(point.name if ours or names.count(point.name) == 1 else point.module, point.load)
     return found
 
 
@@ -90,13 +106,14 @@ def register(plugin: Any) -> None:
     is_spec = isinstance(plugin, Spec)
     provider = "local" if is_spec else getattr(plugin, "__name__", type(plugin).__name__)
     try:
-        found = [plugin] if is_spec else _specs_of(plugin)
+        found = _well_named([plugin]) if is_spec else _specs_of(plugin)
     except Exception as error:
         raise PluginError(f"Plugin {provider!r} cannot be registered: {error}") from error
-    again = {(provider, spec.role, spec.name) for spec in found}
     known = registry()
+    again = {(provider, spec.role, spec.name) for spec in found}
     known.specs = [spec for spec in known.specs if (spec.provider, spec.role, spec.name) not in again]
-    known.add(provider, found)
+    installed = [replace(spec, provider="") for spec in known.specs]
+    known.add(provider, [spec for spec in found if replace(spec, provider="") not in installed])
 
 
 def list_statistics() -> list[StatisticSpec]:
