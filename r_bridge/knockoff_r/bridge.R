@@ -52,8 +52,15 @@ bridge <- local({
   }
 
   statistic <- function(source, X, X_k, y, kind, options) {
-    as.numeric(invoke(resolve(source), c(list(X, X_k, as_response(y, kind)), options)))
+    args <- c(list(X, X_k, as_response(y, kind)), options)
+    # lars prints one piece of advice for each of a hundred fits.
+    writeLines(unique(capture.output(W <- invoke(resolve(source), args))))
+    as.numeric(W)
   }
+
+  # For the references of the parity table: W from a score per column, and absolute coefficients over classes.
+  contrast <- function(scores) head(scores, length(scores) / 2) - tail(scores, length(scores) / 2)
+  summed <- function(beta) as.matrix(if (is.list(beta)) Reduce(`+`, lapply(beta, abs)) else abs(beta))
 
   parameter_names <- function(sources) unlist(lapply(sources, function(source) names(formals(resolve(source)))))
 

@@ -7,6 +7,8 @@ from __future__ import annotations
 
 import os
 import pickle
+import threading
+import time
 from pathlib import Path
 from typing import Any
 
@@ -53,11 +55,19 @@ def from_r(value: Any) -> Any:
     return flat.reshape(tuple(value.do_slot("dim")), order="F") if "dim" in attributes else flat
 
 
+def end_with(parent: int) -> None:
+    """Stop computing if the caller is killed."""
+    while os.getppid() == parent:
+        time.sleep(1)
+    os._exit(1)
+
+
 def serve() -> None:
     """Answer requests. R gets other standard streams, so that it cannot read or garble ours."""
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
+    threading.Thread(target=end_with, args=[os.getppid()], daemon=True).start()
     ri.initr(interactive=False, _want_setcallbacks=False)
     ri.baseenv["source"](str(Path(__file__).with_name("bridge.R")))
     while requests.peek(1):

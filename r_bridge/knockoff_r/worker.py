@@ -1,4 +1,4 @@
-"""One persistent process that runs R, so that R's libraries, crashes and ``quit()`` stay out of the caller's."""
+"""One persistent process that runs R, which keeps R's libraries, crashes and ``quit()`` from the caller."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import psutil
 
 from knockoff_plugins import InputError, KnockoffError, KnockoffWarning
 from knockoff_plugins.parallel import thread_budget
@@ -53,7 +54,7 @@ class Worker:
     def ask(self, request: dict[str, Any], timeout: float | None) -> dict[str, Any]:
         """R's answer. Whatever interrupts the exchange also ends the worker, which would be out of step."""
         pipes: Any = self.process
-        alarm = threading.Timer(timeout or threading.TIMEOUT_MAX, self.process.kill)
+        alarm = threading.Timer(timeout or threading.TIMEOUT_MAX, _kill, [self.process])
         alarm.daemon = True
         alarm.start()
         try:
@@ -76,8 +77,17 @@ class Worker:
 
 def _end(process: subprocess.Popen[bytes], scratch: tempfile.TemporaryDirectory[str]) -> None:
     with suppress(BrokenPipeError), process:
-        process.kill()
+        _kill(process)
     scratch.cleanup()
+
+
+def _kill(process: subprocess.Popen[bytes]) -> None:
+    """Kill the worker, and any processes that R forked: they hold its pipes open."""
+    if process.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            for child in psutil.Process(process.pid).children(recursive=True):
+                child.kill()
+        process.kill()
 
 
 class Session:
