@@ -7,6 +7,8 @@ import unicodedata
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
+from shlex import quote
 from typing import Any
 
 import numpy as np
@@ -21,7 +23,6 @@ MISSING = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null")
 # SAS and Stata write a point for a missing number. Among labels it may be a label.
 MISSING_NUMBER = "."
 THOUSANDS = {",": ",", ".": r"\.", "'": "['’]", "space": "[ \u00a0\u202f\u2009]"}
-NOTATIONS = [(",", None), (".", ","), (",", "."), (".", "space"), (",", "space"), (".", "'"), (".", None)]
 # Digits with nothing but signs around them, such as (1.5), 12% and <0.1.
 NUMBER_LIKE = r"^[^\pL\pN]*\p{Nd}[\p{Nd}\pZ.,'’]*([eE][+-]?\d+)?[^\pL\pN]*$"
 EVIDENCE_CELLS = 200_000
@@ -73,6 +74,7 @@ class CellParser:
         labels = (
             pc.utf8_normalize(present, "NFC") if not pc.all(pc.string_is_ascii(present)).as_py() else present
         )
+        _warn_of_lost_code(name, cells, labels)
         return _labels(name, labels, categorical)
 
     def _is_number(self, cells: pa.Array) -> pa.Array:
@@ -101,22 +103,27 @@ class CellParser:
             return
         row = pc.index(self._is_number(cells), False).as_py()
         text, line = cells[row].as_py(), self.lines[row]
-        fixes = [
-            f"--decimal {decimal}" + (f' --thousands "{thousands}"' if thousands else "")
-            for decimal, thousands in NOTATIONS
-            if not pc.match_substring_regex(cells, number_pattern(decimal, thousands)).false_count
-        ]
-        if len(fixes) > 1 and "--thousands" not in fixes[0]:  # Keep only what changes the values.
-            fixes = fixes[:1] + [fix for fix in fixes if fix == '--decimal . --thousands ","']
         remedy = (
-            f"If it is one, say how it is written: {' or '.join(fixes)}"
-            if fixes
-            else f"Correct it, or add --missing={text!r} if it marks a missing cell, or --skip-lines {line}"
+            f"Correct it, or add --missing={quote(text)} if it marks a missing cell, or --skip-lines {line}"
         )
+        if notations := _notations(cells):
+            remedy = f"Add {' or '.join(notations)} if that is how numbers are written"
         raise InputError(
-            f"Line {line}, column {name!r}: {text!r} cannot be read as a number. {remedy}. "
-            f"For a column of labels add --categorical {name!r}, and to leave it out, --ignore {name!r}."
+            f"Line {line}, column {name!r}: {text!r} cannot be read as a number. {remedy}. For a column "
+            f"of labels add --categorical {quote(name)}, and to leave it out, --ignore {quote(name)}."
         )
+
+
+def _notations(cells: pa.Array) -> list[str]:
+    """The flags under which every cell is a number: the simplest for each decimal mark."""
+    fitting: dict[str, str] = {}
+    for thousands, decimal in product((None, *THOUSANDS), ".,"):
+        pattern = number_pattern(decimal, thousands)
+        if decimal != thousands and not pc.match_substring_regex(cells, pattern).false_count:
+            fitting.setdefault(
+                decimal, f'--decimal "{decimal}"' + (f' --thousands "{thousands}"' if thousands else "")
+            )
+    return list(fitting.values())
 
 
 def _without(cells: pa.Array, mask: pa.Array) -> pa.Array:
@@ -134,6 +141,14 @@ def _labels(name: str, cells: pa.Array, categorical: bool) -> Any:
     _warn_of_lookalikes(name, levels)
     labels = cells.to_numpy(zero_copy_only=False)
     return pd.Categorical(labels) if categorical else labels
+
+
+def _warn_of_lost_code(name: str, cells: pa.Array, labels: pa.Array) -> None:
+    """Among codes such as EU and AS, NA may well be North America."""
+    lost = pc.and_(pc.equal(cells, "NA"), labels.is_null()).true_count
+    if lost and not pc.match_substring_regex(labels, "^[A-Z]{2}$").false_count:
+        message = f"Column {name!r}: NA was read as missing. If it is a label, add --not-missing NA."
+        warnings.warn(message, KnockoffWarning, stacklevel=1)
 
 
 def _warn_of_lookalikes(name: str, levels: list[str]) -> None:

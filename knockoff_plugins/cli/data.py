@@ -85,19 +85,15 @@ def load_data(args: argparse.Namespace, *, target_required: bool = True) -> tupl
     y : Series, DataFrame or None
         The target; time and event for survival; None if neither is named nor required.
     """
-    from .tables import open_table
+    from .tables import open_table, reading
 
-    if not args.file.exists():
-        raise InputError(f"There is no file {str(args.file)!r}.")
-    try:
+    with reading(args.file):
         table = open_table(args.file, _dialect(args))
         response = _response_columns(args, table.names, target_required)
         features = _feature_columns(args, table.names, response)
         frame = table.read(
             features + response, set(match_columns("--categorical", args.categorical, table.names))
         )
-    except (InputError, OSError) as error:
-        raise InputError(f"{args.file}: {getattr(error, 'strerror', None) or error}") from error
     return frame[features], frame[response[0] if len(response) == 1 else response] if response else None
 
 

@@ -49,6 +49,17 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
 
 
+def command_parser(name: str, usage: str, example: str) -> argparse.ArgumentParser:
+    """The parser of one of our commands. Flags are not abbreviated, so a new one cannot break a script."""
+    return argparse.ArgumentParser(
+        prog=f"knockoffs {name}",
+        usage=" ".join(filter(None, ["%(prog)s", usage, "[options]"])),
+        description=f"{OWN_COMMANDS[name][0].upper()}{OWN_COMMANDS[name][1:]}.",
+        epilog=f"Example: knockoffs {name} {example}",
+        allow_abbrev=False,
+    )
+
+
 def _tell(kind: str, message: object) -> None:
     print(f"knockoffs: {kind}: {for_terminal(str(message))}", file=sys.stderr)
 

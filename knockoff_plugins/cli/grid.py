@@ -72,18 +72,13 @@ def _filled(cells: list[str]) -> int:
 
 
 def _refuse_title(head: list[Record], usual: int) -> None:
-    """Raise if a row that is too short for a header stands above a full row of names."""
-    line, cells = next((line, cells) for line, cells in head if _filled(cells) >= max(usual - 1, 2))
-    if (
-        sum(bool(PLAIN_NUMBER.fullmatch(cell.strip())) for cell in cells)
-        < _filled(cells) / 2
-        < _filled(cells)
-    ):
-        if line > head[0][0]:
-            raise InputError(
-                f"Line {head[0][0]} has {_filled(head[0][1])} cell(s) where most rows have {usual}, like a title. "
-                f"If the column names are on line {line}, add --skip-lines {_span(line - 1)}."
-            )
+    """Raise if a row that is too short for a header stands above a full one."""
+    line = next(line for line, cells in head if _filled(cells) >= max(usual - 1, 2))
+    raise InputError(
+        f"Line {head[0][0]} has {_filled(head[0][1])} name(s) where most rows have {usual} cells. If it is "
+        f"a title and the column names are on line {line}, add --skip-lines {_span(line - 1)}. Otherwise "
+        "name every column."
+    )
 
 
 def _span(last: int) -> str:
@@ -101,8 +96,8 @@ def _refuse_bad_names(line: int, names: list[str]) -> None:
             )
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise InputError(
-            f"Line {line} repeats the column name {listing(map(repr, repeated))}. Rename the columns, or, if the "
-            f"names are on the next line, add --skip-lines {_span(line)}."
+            f"Line {line} repeats the column name {listing(map(repr, repeated))}. Rename them, or, if "
+            f"the names are on the next line, add --skip-lines {_span(line)}."
         )
 
 
@@ -112,8 +107,8 @@ def _fitted(rows: Iterable[Record], header: list[str], pad: bool) -> Iterator[Re
     for line, cells in rows:
         if (len(cells) < width and not pad) or _filled(cells[width:]):
             raise InputError(
-                f"Line {line} has {len(cells)} cell(s), but the header has {width}. Correct it (a cell that holds "
-                f"the separator needs quotes), name the right --separator, or add --skip-lines {line}."
+                f"Line {line} has {len(cells)} cell(s), but the header has {width}. Correct it (a cell "
+                f"that holds the separator needs quotes), name the --separator, or add --skip-lines {line}."
             )
         if cells[:width] == header:
             raise InputError(f"Line {line} repeats the header. Add --skip-lines {line}.")
@@ -148,8 +143,8 @@ def named_columns(grid: Grid) -> dict[str, int]:
             named[name] = position
         elif any(cells):
             raise InputError(
-                f"Column {position + 1} has values, but no name on line {grid.header_line}. Name it, or, if the "
-                f"names are on the next line, add --skip-lines {_span(grid.header_line)}."
+                f"Column {position + 1} has values, but no name on line {grid.header_line}. Name it, or, "
+                f"if the names are on the next line, add --skip-lines {_span(grid.header_line)}."
             )
     return named
 

@@ -52,8 +52,8 @@ def text_records(path: Path, dialect: Dialect) -> Iterator[Record]:
             )
     except UnicodeError as error:
         raise InputError(
-            f"It is not {dialect.encoding.removesuffix('-sig')} text. Name its encoding with --encoding: Excel on "
-            "Windows writes cp1252 or utf-16. Other formats need the ending .xlsx, .parquet or .gz."
+            f"It is not {dialect.encoding.removesuffix('-sig')} text. Name its encoding with --encoding: "
+            "Excel writes cp1252 or utf-16. Other formats need the ending .xlsx, .parquet or .gz."
         ) from error
     except (EOFError, zlib.error, lzma.LZMAError) as error:
         raise InputError(f"It is damaged or cut short: {error}.") from error

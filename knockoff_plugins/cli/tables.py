@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,21 +14,18 @@ import pyarrow as pa
 from ..errors import InputError
 from .cells import CellParser, settle_decimal
 from .grid import make_grid, named_columns, refuse_summary_label, summary_row
-from .records import Dialect, sheet_records, text_records
+from .records import Dialect, Record, sheet_records, text_records
 
 OTHER_FORMATS = (".xls", ".ods", ".numbers", ".rds", ".rdata", ".sav", ".dta", ".sas7bdat", ".json", ".zip")
 
 
 class CellTable:
-    """A delimited file or a workbook. A column is parsed only when asked for, so an ignored one cannot fail."""
+    """Delimited text or a workbook. Only the columns asked for are parsed, so an ignored one cannot fail."""
 
     def __init__(self, path: Path, dialect: Dialect) -> None:
-        records = sheet_records if path.suffix.lower() in (".xlsx", ".xlsm") else text_records
-        if dialect.sheet is not None and records is text_records:
-            raise InputError("--sheet applies to xlsx workbooks only.")
         if dialect.thousands == "." and not dialect.decimal:
             dialect.decimal = ","
-        self.grid = make_grid(records(path, dialect), dialect)
+        self.grid = make_grid(records_of(path, dialect), dialect)
         self.positions = named_columns(self.grid)
         self.names = list(self.positions)
         refuse_summary_label(self.grid)
@@ -63,6 +60,24 @@ class ParquetTable:
     def read(self, names: list[str], categorical: Collection[str]) -> pd.DataFrame:
         frame = _without_codes(self.frame[names].reset_index(drop=True), self.dialect)
         return frame.astype({name: "category" for name in names if name in categorical})
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Name the file in any error about it."""
+    try:
+        yield
+    except (InputError, OSError) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def records_of(path: Path, dialect: Dialect) -> Iterator[Record]:
+    """The rows of a workbook or of delimited text."""
+    if path.suffix.lower() in (".xlsx", ".xlsm"):
+        return sheet_records(path, dialect)
+    if dialect.sheet is not None:
+        raise InputError("--sheet applies to xlsx workbooks only.")
+    return text_records(path, dialect)
 
 
 def open_table(path: Path, dialect: Dialect) -> CellTable | ParquetTable:

@@ -1,0 +1,83 @@
+"""``knockoffs select``: the knockoff filter on a table file."""
+
+from __future__ import annotations
+
+import argparse
+from typing import TYPE_CHECKING
+
+import knockoff_plugins as kp
+
+from ..errors import InputError
+from .data import add_data_arguments, load_data
+from .dispatch import command_parser
+from .output import add_output_arguments, check_writable, deliver, run_record
+from .settings import (
+    add_method_arguments,
+    add_structure_arguments,
+    input_files,
+    method_settings,
+    structure_settings,
+    workers,
+)
+from .wording import with_flags
+
+if TYPE_CHECKING:
+    from ..result import Result
+
+PLOTS = ("statistics", "importance", "discoveries")
+
+
+def run(argv: list[str]) -> int:
+    """Select features, print them, and write the files asked for."""
+    args = _parser().parse_args(argv)
+    check_writable([args.output, args.plot], input_files(args))
+    settings = method_settings(args) | {"response": args.response, "pfer": args.pfer, "kfwer": _kfwer(args)}
+    X, y = load_data(args)
+    settings |= structure_settings(args, list(X.columns))
+    with workers(args):
+        result = kp.knockoff_filter(X, y, **settings)
+    show(args, ["select", *argv], result)
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = command_parser("select", "FILE --target COLUMN", "data.csv --target y --ignore id -o result.csv")
+    add_data_arguments(parser)
+    add_method_arguments(parser)
+    add_structure_arguments(parser)
+    add = parser.add_argument_group("response and other error rates").add_argument
+    add("--response", choices=("auto", *kp.RESPONSES), default="auto", metavar="KIND", help="%(choices)s")
+    add("--pfer", type=float, metavar="V", help="instead of the FDR: at most V false selections expected")
+    add("--kfwer", nargs=2, type=float, metavar=("K", "LEVEL"), help="instead: P(K or more false) <= LEVEL")
+    add_result_arguments(parser)
+    return parser
+
+
+def add_result_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the flags that `show` reads."""
+    add = add_output_arguments(parser)
+    add("--plot-kind", choices=PLOTS, default=PLOTS[0], metavar="KIND", help="%(choices)s")
+
+
+def _kfwer(args: argparse.Namespace) -> tuple[int, float] | None:
+    if args.kfwer is None:
+        return None
+    k, level = args.kfwer
+    if not k.is_integer():
+        raise InputError(f"--kfwer takes a whole number, then a level, such as 5 0.05, not {k:g} {level:g}.")
+    return int(k), level
+
+
+def show(args: argparse.Namespace, command: list[str], result: Result, closing: str = "") -> None:
+    """Print a result, and write its table and figure."""
+    settings = dict(result.settings)
+    if isinstance(settings["groups"], dict):  # The table has each column's group.
+        settings["groups"] = "as given"
+    record = run_record(command, result.seed, settings, input_files(args)) | {
+        "selected": result.selected_names,
+        "threshold": result.threshold,
+        **{name: getattr(result, name) for name in ("error_rate", "guarantee", "rows", "classes", "notes")},
+        "explanation": with_flags(result.explanation),
+    }
+    text = str(result) if len(result.selected) else with_flags(str(result))
+    deliver(args, text + closing, result.to_frame(), record, lambda ax: result.plot(ax, kind=args.plot_kind))
