@@ -13,13 +13,13 @@ from .direction import directions
 from .error_rates import error_rate
 from .errors import require_choice
 from .inputs.dataset import Dataset, make_dataset
-from .methods import check_statistic_fits
+from .methods import Method, check_statistic_fits
 from .parallel import limited, repeat, thread_budget
 from .result import Result
 from .sampling import FittedSampler, extend_response, fit_sampler
 from .scoring import Scorer, Scores
 from .seeds import stream, to_seed
-from .specs import RESPONSES
+from .specs import RESPONSES, SamplerSpec
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +108,10 @@ def knockoff_filter(
     seed, threads = to_seed(rng), thread_budget(n_jobs)
     with limited(threads):
         data = make_dataset(X, y, response=response, groups=groups, covariates=covariates)
-        job = prepare(data, sampler, sampler_options, statistic, statistic_options, copies, seed, threads)
+        choices = (sampler, sampler_options, statistic, statistic_options)
+        sampling, scorer = choose_methods(data, *choices, data.outcome.kind, copies, seed)
+        fitted = fit_sampler(sampling, data, copies, seed, threads)
+        job = Draws(fitted, scorer, data.outcome.values, data.covariates)
         scores = repeat(job, draws, threads, "Knockoff draws")
         decision = rate.decide(np.array([each.W for each in scores]))
         selected = np.flatnonzero(_by_column(data, decision.chosen, False))
@@ -148,27 +151,23 @@ def knockoff_filter(
     )
 
 
-def prepare(
+def choose_methods(
     data: Dataset,
     sampler: Any,
     sampler_options: Mapping[str, Any] | None,
     statistic: Any,
     statistic_options: Mapping[str, Any] | None,
+    kind: str,
     copies: int,
     seed: int,
-    threads: int,
-) -> Draws:
-    """Choose the two methods, check that they fit the data and each other, and fit the sampler."""
-    kind = data.outcome.kind
+) -> tuple[Method[SamplerSpec], Scorer]:
+    """The two methods, checked against the data, the kind of response and each other."""
     sampling = choose_sampler(sampler, sampler_options, data, copies)
     fixed_x = sampling.spec.name if sampling.spec.kind == "fixed_x" else None
     scoring = choose_statistic(statistic, statistic_options, kind, fixed_x is not None)
     grouped = data.groups is not None or bool(data.levels.any())
     check_statistic_fits(scoring, kind, fixed_x=fixed_x, grouped=grouped, copies=copies)
-    scorer = Scorer(scoring, kind, data.levels, data.units[data.columns], seed)
-    return Draws(
-        fit_sampler(sampling, data, copies, seed, threads), scorer, data.outcome.values, data.covariates
-    )
+    return sampling, Scorer(scoring, kind, data.levels, data.units[data.columns], seed)
 
 
 def _by_column(data: Dataset, by_unit: np.ndarray, untested: Any) -> np.ndarray:

@@ -51,6 +51,10 @@ class Spec:
     probe: Callable[[], str | None] | None = None
     provider: str = ""
 
+    def __post_init__(self) -> None:
+        if isinstance(self.requires, str):
+            object.__setattr__(self, "requires", (self.requires,))
+
     @property
     def label(self) -> str:
         """How messages name it."""
@@ -59,10 +63,13 @@ class Spec:
     @property
     def unavailable(self) -> str | None:
         """Why it cannot run here, with the remedy; None when it can."""
-        missing = [module for module in self.requires if find_spec(module.partition(".")[0]) is None]
-        if missing:
-            return f"needs {', '.join(missing)}: {self.remedy or 'pip install ' + ' '.join(missing)}"
-        return self.probe() if self.probe else None
+        try:
+            missing = [module for module in self.requires if find_spec(module.partition(".")[0]) is None]
+            if missing:
+                return f"needs {', '.join(missing)}: {self.remedy or 'pip install ' + ' '.join(missing)}"
+            return self.probe() if self.probe else None
+        except Exception as error:
+            return f"failed while checking its requirements: {error!r}"
 
     def load(self) -> Callable[..., Any]:
         """The target function, imported if need be."""
@@ -118,6 +125,7 @@ class StatisticSpec(Spec):
     copies: bool = True
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         object.__setattr__(self, "responses", frozenset(self.responses))
         require_choice("contrast", self.contrast, ("difference", "signed_max"))
         for response in self.responses:
@@ -156,6 +164,7 @@ class SamplerSpec(Spec):
     categorical: bool = False
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         require_choice("sampler kind", self.kind, ("fixed_x", "model_x"))
 
 

@@ -43,6 +43,10 @@ class SparsePrecision:
             )
         return product
 
+    def diagonal(self) -> np.ndarray:
+        """The inverse of each column's variance given the others."""
+        return self.sparse.diagonal() - np.sum(self.low_rank**2, axis=1)
+
     def dense(self) -> np.ndarray:
         """The matrix itself."""
         return self.sparse.toarray() - gram(self.low_rank.T) if self.low_rank.size else self.sparse.toarray()

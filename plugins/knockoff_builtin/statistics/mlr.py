@@ -49,20 +49,31 @@ def mlr(problem: kp.Problem, *, transform: str = "auto", sweeps: int = 700, chai
 
 
 def _transformed(model: _Model, problem: kp.Problem, transform: str) -> np.ndarray:
-    """The choice looks only at how well y is fitted, which treats features and knockoffs alike."""
+    """The choice goes by the likelihood of y in short runs, which treats features and knockoffs alike."""
     y = standardise(problem.y)
     if transform == "none" or problem.response == "binary" or not y.any():
         return y
-    _, position, counts = np.unique(y.round(10), return_inverse=True, return_counts=True)
-    scores = ndtri((np.cumsum(counts) - counts / 2) / len(y))[position]
+    scores, stretch = _normal_scores(y)
+    if transform == "auto" and np.mean(scores * y) > 0.995:
+        return y
     if problem.covariates is not None:
         project_out(scores, problem.covariates)
     scores = standardise(scores)
     if transform == "rank":
         return scores
-    if np.mean(scores * y) > 0.995:
-        return y
-    return min((y, scores), key=lambda candidate: _Chain(model, candidate).unexplained())
+    gain = np.log(_Chain(model, y).unexplained() / _Chain(model, scores).unexplained()) / 2 + stretch
+    return scores if gain > 0 else y
+
+
+def _normal_scores(y: np.ndarray) -> tuple[np.ndarray, float]:
+    """y's standardised normal scores, and the map's mean log slope, which makes likelihoods comparable."""
+    values, position, counts = np.unique(y.round(10), return_inverse=True, return_counts=True)
+    scores = ndtri((np.cumsum(counts) - counts / 2) / len(y))
+    scores = (scores - scores[position].mean()) / scores[position].std()
+    index, reach = np.arange(len(values)), max(1, int(np.sqrt(len(values)) / 2))
+    below, above = (index - reach).clip(0), (index + reach).clip(max=index[-1])
+    slopes = (scores[above] - scores[below]) / (values[above] - values[below])
+    return scores[position], float(np.average(np.log(slopes), weights=counts))
 
 
 class _Model:
@@ -116,7 +127,7 @@ class _Chain:
         self.model, self.target = model, model.target(y)
         self.state = self.target.copy()
         self.picks, self.beta = np.zeros(len(model.odds), np.int64), np.zeros(model.problem.p)
-        self.prior = np.array([min(0.1, 10 / len(self.picks)), 25 / len(y), 1.0])
+        self.prior = np.array([min(0.1, 10 / len(self.picks)), 25 / len(y), 1.0, 0.0])
 
     def sweep(self, sweeps: int) -> None:
         model, problem = self.model, self.model.problem

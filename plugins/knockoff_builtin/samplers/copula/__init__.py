@@ -47,6 +47,7 @@ class CopulaSampler:
         latent.advance(self.sweeps, rng)
         roots, Z = np.split(latent.Z[:, : self.rows], [latent.roots])
         knockoffs = rng.standard_normal((self.law.copies * len(Z), self.rows))
+        knockoffs *= latent.row_scales()[: self.rows]
         for rows in chunks(self.rows, len(Z), max(2**21, 128 * len(Z))):
             centred = Z[:, rows].T - matmul(roots[:, rows].T, self.effects.T)
             self.law.displace(centred, knockoffs[:, rows].T)

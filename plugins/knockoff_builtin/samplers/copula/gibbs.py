@@ -44,12 +44,14 @@ def sweep(
     variances: np.ndarray,
     codes: np.ndarray,
     cuts: np.ndarray,
+    pinned: np.ndarray,
     forward: bool,
     rng: np.random.Generator,
 ) -> None:
     """Redraw each of `nodes` in turn. `starts`, `children` and `entries` are L by columns.
 
-    The last rows of Z have `codes`; any before them are unbounded. A `forward` sweep ignores children.
+    The last rows of Z have `codes`; any before them are unbounded. A `pinned` variable moves only where
+    it is missing. A `forward` sweep ignores children.
     """
     n, roots = Z.shape[1], len(Z) - len(codes)
     change = np.empty(n)
@@ -68,7 +70,9 @@ def sweep(
             mean = row[i] + change[i] / precision
             value = mean + deviation * rng.standard_normal()
             code = codes[j - roots, i] if j >= roots else -1
-            if code >= 0 and not cuts[code] < value < cuts[code + 1]:
+            if code >= 0 and pinned[j - roots]:
+                value = row[i]
+            elif code >= 0 and not cuts[code] < value < cuts[code + 1]:
                 low, high = (cuts[code] - mean) / deviation, (cuts[code + 1] - mean) / deviation
                 value = mean + deviation * truncated_normal(low, high, rng)
             change[i], row[i] = value - row[i], value

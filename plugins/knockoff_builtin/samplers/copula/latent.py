@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,6 +17,9 @@ from knockoff_plugins.progress import progress
 from .gibbs import sweep
 from .margins import Margins
 from .network import Network, edges_of, match_moments, refit
+
+LINEAR_GAIN = 1.5
+CHANCE = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,16 +44,28 @@ class Latent:
             Z, codes = np.ascontiguousarray(self.Z[:, rows]), np.ascontiguousarray(margins.codes[:, rows])
             E = L @ Z
             for _ in range(sweeps):
-                sweep(Z, E, nodes, *model, codes, margins.cuts, forward, rng)
+                sweep(Z, E, nodes, *model, codes, margins.cuts, margins.linear, forward, rng)
             self.Z[:, rows] = Z
 
     def precision(self) -> SparsePrecision:
         """Of the variables, given the roots."""
-        whiten = (
-            sparse.diags_array(self.network.variances[self.roots :] ** -0.5)
-            @ self.network.L[self.roots :, self.roots :]
-        )
+        whiten = self._whitening()[:, self.roots :]
         return SparsePrecision(sparse.csr_array(whiten.T @ whiten), np.empty((whiten.shape[0], 0)))
+
+    def row_scales(self) -> np.ndarray:
+        """How much wider or narrower than the model each row's innovations are, as in a multivariate t."""
+        whiten, n = self._whitening(), self.Z.shape[1]
+        p = whiten.shape[0]
+        spread = np.concatenate([np.mean((whiten @ self.Z[:, rows]) ** 2, axis=0) for rows in chunks(n, p)])
+        spread /= spread.mean()
+        # Only the part of their variation that chance cannot explain counts.
+        reliability = max(0.0, 1 - CHANCE * np.mean(spread**2) / p / max(spread.var(), 1e-12))
+        return np.sqrt(1 + reliability * (spread - 1))
+
+    def _whitening(self) -> sparse.csr_array:
+        return sparse.csr_array(sparse.diags_array(self.network.variances**-0.5) @ self.network.L)[
+            self.roots :
+        ]
 
     def root_effects(self) -> np.ndarray:
         """The variables' means are these coefficients times the roots."""
@@ -71,9 +87,17 @@ def fit_latent(
     scores, hermite = margins.scores()
     n, complete = scores.shape[1], (margins.codes >= 0).all(axis=1)
     known = np.ones((n, 1)) if covariates is None else np.column_stack([np.ones(n), basis(covariates)])
-    S = standardise(scores.T)
-    adjusted = S if covariates is None else _adjusted(S, known, rng)
-    model = autoregression(adjusted, factors, max(2, n + 1 - known.shape[1]))
+
+    def fitted(variables: np.ndarray) -> tuple[np.ndarray, np.ndarray, Autoregression]:
+        S = standardise(variables.T)
+        adjusted = S if covariates is None else _adjusted(S, known, rng)
+        return S, adjusted, autoregression(adjusted, factors, max(2, n + 1 - known.shape[1]))
+
+    S, adjusted, model = fitted(scores)
+    if len(straight := _linear_variables(margins, S, model, lambda raw: fitted(raw)[2])):
+        margins.make_linear(straight)
+        scores[straight], hermite[straight] = margins.raw(straight), np.eye(1, hermite.shape[1])
+        S, adjusted, model = fitted(scores)
     roots = np.hstack([known, _draw_factors(model, adjusted, rng)]).T
     present = None if complete.all() else np.vstack([np.ones(roots.shape), margins.codes >= 0])
     linear = np.eye(1, hermite.shape[1]).repeat(len(roots), axis=0)
@@ -88,6 +112,20 @@ def fit_latent(
         latent.advance(sweeps * (3 if round_ == 0 and len(open_variables) else 1), rng)
         latent = replace(latent, network=refit(latent.network, latent.Z))
     return latent
+
+
+def _linear_variables(
+    margins: Margins, S: np.ndarray, model: Autoregression, fit: Callable[[np.ndarray], Autoregression]
+) -> np.ndarray:
+    """The variables that the others predict far better on the raw scale than on the scores.
+
+    Totals of skewed parts, and columns that share their outliers, are such. Knockoffs made from their ranks
+    would be less collinear than they are.
+    """
+    if np.diff(margins.starts).max() <= 4:
+        return np.empty(0, np.int64)
+    raw = margins.raw(np.arange(S.shape[1]))
+    return np.flatnonzero(fit(raw).precision().diagonal() > LINEAR_GAIN * model.precision().diagonal())
 
 
 def _adjusted(S: np.ndarray, known: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from knockoff_plugins.numerics.jit import kernel
+from knockoff_plugins.numerics.linalg import standardise
 
 HERMITE_TERMS = 96
 # A variable whose scores carry this share of its latent variance counts as continuous.
@@ -29,6 +30,23 @@ class Margins:
             )
         self.values, self.shares = values[: self.starts[-1]].copy(), shares[: self.starts[-1]].copy()
         self.cuts = ndtri(self.shares)
+        self.linear = np.zeros(len(variables), bool)
+
+    def raw(self, rows: np.ndarray) -> np.ndarray:
+        """Some variables' own values, standardised, with 0 for a missing cell."""
+        present = self.codes[rows] >= 0
+        values = np.where(present, self.values[self.codes[rows]], self.values[self.starts[rows]][:, None])
+        values = standardise(values.T).T
+        values -= values.mean(axis=1, where=present, keepdims=True)
+        return np.where(present, values / values.std(axis=1, where=present, keepdims=True), 0.0)
+
+    def make_linear(self, rows: np.ndarray) -> None:
+        """Let these variables be their own latent values."""
+        self.linear[rows] = True
+        for j, raw in zip(rows, self.raw(rows), strict=True):
+            ordered = np.empty(self.starts[j + 1] - self.starts[j] - 1)
+            ordered[self.codes[j, self.codes[j] >= 0] - self.starts[j]] = raw[self.codes[j] >= 0]
+            self.cuts[self.starts[j] + 1 : self.starts[j + 1] - 1] = (ordered[1:] + ordered[:-1]) / 2
 
     def scores(self) -> tuple[np.ndarray, np.ndarray]:
         """Each cell's expected latent value (0 if missing), and each variable's Hermite coefficients.
