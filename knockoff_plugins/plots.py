@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,7 +18,7 @@ __all__ = ["plot_discoveries", "plot_importance", "plot_statistics"]
 # Okabe and Ito's colours, which stay distinct for colour-blind readers.
 SELECTED, OTHER, CUT = "#0072B2", "#999999", "#D55E00"
 FONT_SIZE = 8
-LINE_HEIGHT = 1.45 * FONT_SIZE
+LINE_HEIGHT = 1.25 * FONT_SIZE
 LONGEST_NAME = 28
 MOST_ANNOTATED = 12
 # The share of the rank axis that named rows get, when not all rows can be named.
@@ -46,10 +46,12 @@ def plot_statistics(result: Result, ax: Axes | None = None) -> Axes:
     values = values[tested.columns]
     order = np.lexsort((-result.W[tested.columns], -np.abs(values)))
     values, chosen = values[order], tested.chosen[order]
-    rows = _rank_axis(ax, [tested.names[k] for k in order], tested.noun)
+    rows, named = _rank_axis(ax, [tested.names[k] for k in order], tested.noun)
     ax.axvline(0, color="black", linewidth=0.6)
-    ax.hlines(rows, 0, values, colors=np.where(chosen, SELECTED, OTHER), linewidth=0.8)
-    _scatter(ax, values, rows, chosen, np.where(np.diff(rows, prepend=-1) >= 1, 24, 5))
+    ax.hlines(
+        rows[:named], 0, values[:named], colors=np.where(chosen, SELECTED, OTHER)[:named], linewidth=0.8
+    )
+    _scatter(ax, values, rows, chosen, np.where(np.arange(len(rows)) < named, 24, 6))
     if np.isfinite(result.threshold):
         ax.axvline(result.threshold, color=CUT, linestyle="--", label=f"threshold {result.threshold:.3g}")
         if result.draws == 1:
@@ -72,8 +74,10 @@ def plot_importance(result: Result, ax: Axes | None = None) -> Axes:
     rival = f"the best of its {result.copies} knockoffs" if result.copies > 1 else "its knockoff"
     ax.set(xlim=limits, ylim=limits, xlabel=f"Importance of {rival}{mean}")
     ax.set_ylabel(f"Importance of the {tested.noun}{mean}")
-    leading = [k for k in np.argsort(-real, kind="stable") if tested.chosen[k]]
-    _annotate(ax, [(tested.names[k], knockoff[k], real[k]) for k in leading[:MOST_ANNOTATED]])
+    most = min(MOST_ANNOTATED, int(_lines_of_text(ax) / 2))
+    leading = [k for k in np.argsort(-result.W[tested.columns], kind="stable") if tested.chosen[k]][:most]
+    if leading:
+        _annotate(ax, [tested.names[k] for k in leading], np.column_stack([knockoff, real])[leading])
     return _finished(ax, result, tested, "lower right")
 
 
@@ -87,7 +91,7 @@ def plot_discoveries(result: Result, ax: Axes | None = None) -> Axes:
 
     ax, tested = _axes(ax), _tested(result)
     levels, target, label = _levels(result)
-    levels, end = np.sort(levels[tested.columns]), min(max(0.5, 1.5 * (target or 0)), 0.99)
+    levels, end = np.sort(levels[tested.columns]), min(max(0.52, 1.5 * (target or 0)), 0.99)
     steps = np.unique(np.r_[0, levels[levels <= end], end])
     counts, count = np.searchsorted(levels, steps, side="right"), tested.chosen.sum()
     ax.step(steps, counts, where="post", color=SELECTED)
@@ -157,8 +161,8 @@ def _lines_of_text(ax: Axes) -> float:
     return ax.bbox.height * 72 / ax.figure.dpi / LINE_HEIGHT
 
 
-def _rank_axis(ax: Axes, names: list[str], noun: str) -> np.ndarray:
-    """Label the vertical axis, and give each rank's position on it."""
+def _rank_axis(ax: Axes, names: list[str], noun: str) -> tuple[np.ndarray, int]:
+    """Label the vertical axis. Gives each rank's position on it, and how many are named."""
     count, room = len(names), max(int(_lines_of_text(ax)), 5)
     named = count if count <= room else int(room * NAMED_SHARE)
     rows = np.arange(count, dtype=float)
@@ -174,7 +178,7 @@ def _rank_axis(ax: Axes, names: list[str], noun: str) -> np.ndarray:
         ax.axhspan(named - 0.5, room + 0.5, color=OTHER, alpha=0.1, linewidth=0)
     ax.set_yticks(ticks, labels, fontsize=FONT_SIZE)
     ax.set(ylim=(rows[-1] + 0.8, -0.8), ylabel=f"{noun.capitalize()}s, by size of the statistic")
-    return rows
+    return rows, named
 
 
 def _scatter(ax: Axes, x: np.ndarray, y: np.ndarray, chosen: np.ndarray, sizes: np.ndarray) -> None:
@@ -183,30 +187,28 @@ def _scatter(ax: Axes, x: np.ndarray, y: np.ndarray, chosen: np.ndarray, sizes: 
             ax.scatter(x[mask], y[mask], sizes[mask], color=colour, linewidths=0, label=label, zorder=3)
 
 
-def _annotate(ax: Axes, points: list[tuple[str, float, float]]) -> None:
-    """Name points, given from the top down, in a column beside them, where names cannot overlap."""
-    (low, high), lines = ax.get_ylim(), _lines_of_text(ax)
-    points = points[: int(lines * 0.6)]
-    heights = np.array([(y - low) / (high - low) for _, _, y in points])
-    drops = np.arange(len(points)) / lines
-    heights = np.maximum(np.minimum.accumulate(heights + drops) - drops, drops[::-1] + 0.05)
-    left = min(max(((x - low) / (high - low) for _, x, _ in points), default=0) + 0.08, 0.6)
-    leader = {"arrowstyle": "-", "color": OTHER, "linewidth": 0.5, "relpos": (0, 0.5), "shrinkB": 3}
-    for (name, x, y), height in zip(points, heights, strict=True):
-        ax.annotate(
-            name,
-            (x, y),
-            (left, height),
-            textcoords="axes fraction",
-            va="center",
-            size=FONT_SIZE,
-            arrowprops=leader,
-        )
+def _annotate(ax: Axes, names: list[str], points: np.ndarray) -> None:
+    """Name points in a row of labels beside them, along the axis on which they are spread out most."""
+    low, high = ax.get_ylim()
+    places = (points - low) / (high - low)
+    upright = bool(np.ptp(places[:, 1]) >= np.ptp(places[:, 0]))
+    along, across = places.T[::-1] if upright else places.T
+    order = np.argsort(-along, kind="stable")
+    drops = np.arange(len(order)) * 1.2 / _lines_of_text(ax)
+    spread = np.maximum(np.minimum.accumulate(along[order] + drops) - drops, drops[::-1] + 0.03)
+    edge = min(across.max() + 0.06, 0.6) if upright else max(np.median(across) - 0.06, 0.4)
+    style: dict[str, Any] = {"va": "center"} if upright else {"va": "top", "ha": "center", "rotation": 90}
+    anchor = (0, 0.5) if upright else (0.5, 1)
+    leader = {"arrowstyle": "-", "color": OTHER, "linewidth": 0.5, "relpos": anchor, "shrinkB": 3}
+    for k, place in zip(order, spread, strict=True):
+        at = (edge, place) if upright else (place, edge)
+        text = ax.annotate(names[k], points[k], at, textcoords="axes fraction", arrowprops=leader, **style)
+        text.set(fontsize=FONT_SIZE, in_layout=False, bbox={"color": "white", "alpha": 0.8, "pad": 0})
 
 
 def _finished(ax: Axes, result: Result, tested: _Tested, corner: str) -> Axes:
     title = f"{tested.chosen.sum():,} of {len(tested.chosen):,} {tested.noun}s selected, {result.error_rate}"
     ax.set_title(title, loc="left", fontsize="medium", wrap=True)
     ax.spines[["top", "right"]].set_visible(False)
-    ax.legend(loc=corner, fontsize=FONT_SIZE)
+    ax.legend(loc=corner, fontsize=FONT_SIZE, framealpha=0.9)
     return ax

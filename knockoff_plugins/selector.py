@@ -93,7 +93,9 @@ class KnockoffSelector(SelectorMixin, BaseEstimator):
         """Record X's width and names. A data frame stays one, so that its columns keep their types."""
         try:
             if not hasattr(X, "columns") and not np.ma.isMaskedArray(X):
-                X = check_array(X, dtype=None, accept_sparse=True, ensure_all_finite=False, estimator=self)
+                X = check_array(
+                    X, dtype=None, accept_sparse=True, ensure_all_finite=False, ensure_min_samples=2
+                )
             validate_data(self, X, y, skip_check_array=True)
         except ValueError as error:
             raise InputError(str(error)) from error

@@ -75,7 +75,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.description = f"{parser.description} A --target is only left out: each run simulates its own y."
     add_data_arguments(parser, file_required=False)
     add = parser.add_argument_group("simulation").add_argument
-    kinds = "linear and nonlinear (default), skewed, heteroscedastic, binary, multiclass, count, survival"
+    kinds = "any of linear, nonlinear, curved, skewed, heteroscedastic, binary, multiclass, count, survival"
     add("--responses", "--response", nargs="+", action="extend", metavar="KIND", help=kinds)
     add("--runs", type=int, metavar="N", help="runs of each method on each response")
     add("--signals", type=int, metavar="K", help="the number of planted signals")

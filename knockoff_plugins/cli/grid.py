@@ -45,17 +45,19 @@ def make_grid(records: Iterable[Record], dialect: Dialect) -> Grid:
     head = list(islice(rows, HEAD))
     if len(head) <= dialect.header:
         raise InputError("It has a header, but no rows of data." if head else "It is empty.")
+    is_text = dialect.sheet is None
     if dialect.header:
-        line, header = head[0][0], _header(head)
+        line, header = head[0][0], _header(head, is_text)
     else:
         line, header = 0, [f"V{number + 1}" for number in range(len(head[0][1]))]
     body = progress(chain(head[dialect.header :], rows), "Reading rows")
-    return Grid(line, header, *_collect(_fitted(body, header, pad=dialect.sheet is not None)))
+    return Grid(line, header, *_collect(_fitted(body, header, pad=not is_text)))
 
 
-def _header(head: list[Record]) -> list[str]:
+def _header(head: list[Record], is_text: bool) -> list[str]:
     (line, cells), below = head[0], head[1:]
-    if all(len(row) == len(cells) + 1 and row[-1].strip() for _, row in below) and _filled(cells) > 1:
+    one_short = all(len(row) == len(cells) + 1 and row[-1].strip() for _, row in below)
+    if is_text and one_short and _filled(cells) > 1:
         cells = ["", *cells]  # R's write.table gives the row names no header cell.
     usual = Counter(_filled(row) for _, row in below).most_common(1)[0][0]
     if _filled(cells) < usual - 1 or _filled(cells) == 1 < usual:
@@ -88,9 +90,8 @@ def _span(last: int) -> str:
 def _refuse_bad_names(line: int, names: list[str]) -> None:
     if all(PLAIN_NUMBER.fullmatch(name) for name in names):
         numbers = [float(name.replace(",", ".")) for name in names]
-        if any(
-            left >= right for left, right in pairwise(numbers)
-        ):  # Rising ones are positions or wavelengths.
+        # Rising numbers are positions or wavelengths.
+        if any(left >= right for left, right in pairwise(numbers)):
             raise InputError(
                 f"Line {line} holds numbers, not column names. If there are none, add --no-header."
             )

@@ -148,7 +148,10 @@ def as_table(kind: str, frame: pd.DataFrame, record: dict[str, Any]) -> str:
         return as_json(record | {"table": frame.to_dict("records")}, indent=2) + "\n"
     texts = frame.select_dtypes(exclude=["number", "bool"])
     inert = {name: column.map(_inert) for name, column in texts.items()}
-    runs = [as_json(record)] + [""] * (len(frame) - 1)
+    # The list of selected names could outgrow a spreadsheet's cell, and the rows say the same.
+    runs = [as_json({key: value for key, value in record.items() if key != "selected"})] + [""] * (
+        len(frame) - 1
+    )
     sheet = frame.assign(**inert, seed=record["seed"], run=runs)
     return sheet.to_csv(index=False, sep="\t" if kind == "tsv" else ",", lineterminator="\n")
 

@@ -8,11 +8,10 @@ import shlex
 KEYWORDS = "fdr|sampler|statistic|response|offset|groups|draws|copies|pfer|signals|runs|amplitude"
 SETTING = re.compile(rf"""(?<![\w'"=-])({KEYWORDS})=(["']?)([\w:]+(?:\.\d+)?)\2""")
 PAIR = re.compile(r"\bkfwer=\((\w+), ([\w.]+)\)")
-COLUMN = re.compile(r"""^Column (['"])(.*?)\1 """)
-# The flag that answers each remedy that the library words for a data frame.
+LEAVE_OUT = re.compile(r"""Column (['"])(.*?)\1 (?:(?!Column ).)*?[Ll]eave it out\b(?!, --)""")
+# The flag that answers each other remedy that the library words for a data frame.
 REMEDIES = {
-    r"(?i)leave it out": "To leave it out, add --ignore {column}.",
-    r"mark them as missing": "Name the marks of missing cells with --missing, or add --ignore {column}.",
+    r"mark them as missing": "--missing names the marks of missing cells.",
     r"infinite values": "To treat them as missing, add --missing=inf --missing=-inf.",
     r"The (sampler|statistic) .* needs the option '(\w+)'": r"Add --\1-option \2=VALUE.",
 }
@@ -25,8 +24,8 @@ def with_flags(text: str) -> str:
 
 def for_terminal(message: str) -> str:
     """An error or a warning, with the flag that fixes it."""
-    column = COLUMN.match(message)
-    name = shlex.quote(column[2]) if column else "COLUMN"
-    found = ((re.search(cause, message), remedy) for cause, remedy in REMEDIES.items())
-    hints = [match.expand(remedy).format(column=name) for match, remedy in found if match]
-    return " ".join([with_flags(message), *([] if " --" in message else hints)])
+    hints = [
+        match.expand(remedy) for cause, remedy in REMEDIES.items() if (match := re.search(cause, message))
+    ]
+    message = LEAVE_OUT.sub(lambda match: f"{match[0]} with --ignore {shlex.quote(match[2])}", message)
+    return " ".join([with_flags(message), *hints])
