@@ -176,12 +176,20 @@ def test_a_covariate_takes_its_share_of_a_binary_response():
     assert (adjusted.argmax(), plain.argmax()) == (0, 1)
 
 
-@pytest.mark.parametrize("transform", ["ranks", "none"])
+@pytest.mark.parametrize("transform", ["auto", "ranks", "none"])
 def test_units_do_not_matter(transform):
     X, X_tilde, rng = noise(200, 8)
     y, units = X[:, 0] + rng.normal(size=200), 10.0 ** np.arange(-4, 4)
     rescaled = W_of(X * units + 3, X_tilde * units + 3, 1e9 * y - 5, transform=transform, **SHORT)
     np.testing.assert_allclose(rescaled, W_of(X, X_tilde, y, transform=transform, **SHORT), atol=1e-4)
+
+
+def test_only_heavy_tails_are_ranked():
+    X, X_tilde, rng = noise(300, 8)
+    light = X[:, 0] + rng.normal(size=300)
+    for y, transform in ((light, "none"), (light**3, "ranks")):
+        expected = W_of(X, X_tilde, y, transform=transform, **SHORT)
+        np.testing.assert_array_equal(W_of(X, X_tilde, y, **SHORT), expected)
 
 
 def test_a_zero_column_scores_zero():

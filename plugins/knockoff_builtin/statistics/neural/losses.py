@@ -19,6 +19,8 @@ from knockoff_plugins.numerics.linalg import standardise
 
 from .settings import Settings
 
+HEAVY_KURTOSIS = 5.0
+
 
 @dataclass(frozen=True, eq=False)
 class Loss:
@@ -32,6 +34,11 @@ class Loss:
 def normal_scores(y: np.ndarray) -> np.ndarray:
     """The Gaussian quantiles of y's ranks."""
     return special.ndtri((stats.rankdata(y) - 0.5) / len(y))
+
+
+def tamed(y: np.ndarray) -> np.ndarray:
+    """Normal scores if y has heavy tails. Otherwise y, since any transform bends effects that add up."""
+    return normal_scores(y) if np.mean(standardise(y) ** 4) > HEAVY_KURTOSIS else y
 
 
 def squared_error(y: np.ndarray) -> Loss:
@@ -94,7 +101,11 @@ def cox(y: np.ndarray) -> Loss:
     return Loss(np.column_stack([stats.rankdata(-y[:, 0], "dense"), y[:, 1]]), of)
 
 
-TRANSFORMS: dict[str, Callable[[np.ndarray], np.ndarray]] = {"ranks": normal_scores, "none": np.asarray}
+TRANSFORMS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "auto": tamed,
+    "ranks": normal_scores,
+    "none": np.asarray,
+}
 LIKELIHOODS = {"binary": logistic, "multiclass": multinomial, "count": poisson, "survival": cox}
 
 

@@ -68,7 +68,7 @@ def fast(n: int, p: int, coupled: bool) -> Settings:
         ridge=5.0 if coupled else 0.0,
         anneal=True,
         root_loss=True,
-        transform="ranks",
+        transform="auto",
         importance="gradient",
     )
 

@@ -50,6 +50,7 @@ def network_statistic(coupled: bool, own_importance: str | None) -> Callable[...
             ``"gradient"``, ``"weights"`` (the paper's signed product of weights) or ``"deeplift"``.
         transform
             ``"ranks"`` trains on the normal scores of a continuous y, and ``"none"`` on y standardised.
+            ``"auto"`` takes ranks when y's kurtosis is above 5.
         width, networks
             The units in each of two hidden layers, and how many networks are averaged.
         batch_size, steps, learning_rate
