@@ -200,4 +200,11 @@ HELD_OUT = {
     "categorical": Design(ar(800, 80, 0.6), 20, 6, categorical=3),
     "categorical_missing": Design(blocks(1000, 80, 4, 0.6), 20, 12, categorical=4, missing=0.1),
 }
-DESIGNS = LISTED | TUNING | HELD_OUT
+# Few signals, where one copy cannot reach the least possible selection.
+SPARSE = {
+    "five_clear": Design(ar(500, 80, 0.3), 5, 8),
+    "ten_moderate": Design(ar(500, 200, 0.5), 10, 5),
+    "hiv_sparse": Design(HIV, 8, 6),
+}
+SETS = {"listed": LISTED, "tuning": TUNING, "held_out": HELD_OUT, "sparse": SPARSE}
+DESIGNS = LISTED | TUNING | HELD_OUT | SPARSE

@@ -1,4 +1,4 @@
-"""The default methods. The sampler depends on X alone and the statistic on the kind of y, never on results."""
+"""The default methods: the sampler from X alone, the statistic from the kind of y, and never by results."""
 
 from __future__ import annotations
 

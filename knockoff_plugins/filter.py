@@ -141,6 +141,7 @@ def knockoff_filter(
         group_labels=data.labels,
         e_values=None if decision.e_values is None else _by_column(data, decision.e_values, 0.0),
         frequencies=None if decision.frequencies is None else _by_column(data, decision.frequencies, 0.0),
+        towards={j: levels[1] for j, levels in data.table.levels.items() if len(levels) == 2},
         rows=len(data.X),
         classes=data.outcome.classes,
         error_rate=str(rate),

@@ -39,8 +39,9 @@ def as_html(result: Result) -> str:
         body = _table(result).to_html(index=False, max_rows=MOST_ROWS)
     else:
         body = f"<p>{escape(result.explanation)}</p>"
+    content = f"<p><b>{escape(_headline(result))}</b></p>{body}<ul>{facts}</ul>"
     # The classes keep MathJax from reading a $ in a column's name as a formula.
-    return f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{escape(_headline(result))}</b></p>{body}<ul>{facts}</ul></div>'
+    return f'<div class="tex2jax_ignore mathjax_ignore">{content}</div>'
 
 
 def _headline(result: Result) -> str:
@@ -55,9 +56,18 @@ def _table(result: Result) -> pd.DataFrame:
     numbers = frame.columns.intersection(["W", "q_value", "e_value", "frequency"])
     return frame.assign(
         **{name: frame[name].map("{:.4g}".format if name == "W" else "{:.3g}".format) for name in numbers},
-        feature=frame["feature"].map(lambda name: "".join(c if c.isprintable() else " " for c in str(name))),
-        direction=frame["direction"].map({1: "+", -1: "-", 0: ""}),
+        feature=frame["feature"].map(_printable),
+        direction=[_direction(result, j) for j in frame.index],
     ).fillna("")
+
+
+def _printable(value: object) -> str:
+    return "".join(character if character.isprintable() else " " for character in str(value))
+
+
+def _direction(result: Result, column: int) -> str:
+    sign = {1: "+", -1: "-", 0: ""}[int(result.direction[column])]
+    return f"{sign} ({_printable(result.towards[column])})" if sign and column in result.towards else sign
 
 
 def _facts(result: Result) -> list[tuple[str, str]]:
@@ -69,13 +79,16 @@ def _facts(result: Result) -> list[tuple[str, str]]:
     if result.response == "binary":
         meaning = f"; + is towards {result.classes[1]!r}"
     counts = [f"{name}={result.settings[name]}" for name in ("copies", "draws") if result.settings[name] > 1]
+    cut = ["The table is cut. to_frame(), or an output file, has every row."] * (
+        len(result.selected) > MOST_ROWS
+    )
     return [
         ("Data", f"{result.rows} rows, {result.response} response{meaning}"),
         ("Sampler", listing([method("sampler"), *counts])),
         ("Statistic", method("statistic")),
         ("Seed", str(result.seed)),
         ("Guarantee", result.guarantee),
-        *(("Note", note) for note in result.notes),
+        *(("Note", note) for note in result.notes + cut),
     ]
 
 

@@ -34,7 +34,7 @@ class Result:
         The knockoff statistic: a group's for each of its columns, 0 for a column that is not tested, and the
         mean over draws.
     threshold
-        The least W selected; infinity if none is. With several draws it applies to `e_values`, or under
+        Selected columns have W at or above it; infinity if there is none. With several draws it applies to `e_values`, or under
         ``pfer`` and ``kfwer`` to `frequencies`.
     q_values
         The least target FDR at which each column is selected.
@@ -46,6 +46,8 @@ class Result:
         Which hypothesis each column belongs to (-1: not tested), and the user's label for it, if any.
     e_values, frequencies
         With several draws, the mean e-value and the share of draws that kept the column. Otherwise None.
+    towards
+        For each text or categorical column with two levels, the level that direction +1 refers to.
     rows, classes
         The number of rows used, and the labels of a class response. Direction +1 points to the second.
     error_rate, guarantee
@@ -70,6 +72,7 @@ class Result:
     group_labels: list[Hashable | None]
     e_values: np.ndarray | None
     frequencies: np.ndarray | None
+    towards: dict[int, Any]
     rows: int
     classes: list[Any]
     error_rate: str
@@ -120,7 +123,7 @@ class Result:
         return pd.DataFrame({name: values for name, values in columns.items() if values is not None})
 
     def plot(self, ax: Axes | None = None, *, kind: str = "statistics") -> Axes:
-        """Draw ranked W ("statistics"), real against knockoff scores ("importance"), or "discoveries" by q."""
+        """Draw ranked W ("statistics"), real against knockoff "importance", or "discoveries" by q."""
         from . import plots
 
         require_choice("kind of plot", kind, ("statistics", "importance", "discoveries"))

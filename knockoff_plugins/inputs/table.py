@@ -62,9 +62,8 @@ class Table:
         for j, levels in other.levels.items():
             codes = self.levels.get(j, pd.Index([])).get_indexer(levels)
             if (codes < 0).any():
-                raise InputError(
-                    f"Column {self.names[j]!r} of {what} has the level {levels[codes.argmin()]!r}, which X lacks."
-                )
+                level = levels[codes.argmin()]
+                raise InputError(f"Column {self.names[j]!r} of {what} has a level that X lacks: {level!r}.")
             present = ~np.isnan(values[:, j])
             values[present, j] = codes[values[present, j].astype(int)]
         return values
@@ -113,11 +112,18 @@ def _encoded(data: Any, names: list[Hashable]) -> tuple[np.ndarray, dict[int, pd
     dtypes = set(data.dtypes) if isinstance(data, pd.DataFrame) else {data.dtype}
     if all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes):
         return np.asarray(data, dtype=np.float64), {}
-    values, levels = np.empty(data.shape, order="F"), {}
+    values, levels, faults = np.empty(data.shape, order="F"), {}, []
     for j, (_, column) in enumerate(pd.DataFrame(data).items()):
-        values[:, j], found = encode(names[j], column)
+        try:
+            values[:, j], found = encode(names[j], column)
+        except InputError as fault:
+            faults.append(str(fault))
+            continue
         if found is not None:
             levels[j] = found
+    if faults:
+        more = [f"{len(faults) - 5} more columns have faults."] * (len(faults) > 5)
+        raise InputError("\n".join(faults[:5] + more))
     return values, levels
 
 

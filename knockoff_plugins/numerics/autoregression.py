@@ -101,7 +101,8 @@ class _Dense:
         # At an EM step's optimum, the residuals' expected covariance is C − ΛΛ'.
         C, scales = (self.C, np.ones(p)) if factors is None else to_correlation(self.C - gram(loadings.T))
         order = _strongest_link_first(np.ascontiguousarray(C))
-        B, variances = regress_columns(C[order][:, order], self.n, _penalty(self.n, p), np.arange(p))
+        penalty = _penalty(self.n, p)
+        B, variances = regress_columns(C[order][:, order], self.n, penalty, np.arange(p), forward=penalty)
         back = np.argsort(order)
         variances = variances[back] * scales**2 * self.n / (self.n - loadings.shape[1])
         return Autoregression(_rescaled(B[back][:, back], scales), variances, loadings, order)
@@ -158,7 +159,7 @@ def _screened_regressions(R: np.ndarray, n: int) -> tuple[sparse.csr_array, np.n
             near = np.append(near[np.argsort(-strength[near], kind="stable")[:SCREENED]], j)
             allowed = np.ones(len(near) - 1, bool)
             size, variances[j] = scaled_lasso_refit(
-                gram(R[:, near]), len(allowed), allowed, penalty, predictors[j], weights[j]
+                gram(R[:, near]), len(allowed), allowed, penalty, penalty, predictors[j], weights[j]
             )
             sizes[j], predictors[j, :size] = size, near[predictors[j, :size]]
     return as_rows(predictors, weights, sizes), variances * (n - 1) / np.maximum(n - 1 - sizes, 1)

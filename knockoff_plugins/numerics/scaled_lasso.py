@@ -13,11 +13,17 @@ GROWTH = 8
 
 
 def regress_columns(
-    C: np.ndarray, n: int, penalty: float, ends: np.ndarray, blocks: np.ndarray | None = None
+    C: np.ndarray,
+    n: int,
+    penalty: float,
+    ends: np.ndarray,
+    blocks: np.ndarray | None = None,
+    forward: float = 1.0,
 ) -> tuple[sparse.csr_array, np.ndarray]:
     """Regress each column j on those before ``ends[j]`` that are outside its own block.
 
     The scaled lasso, with penalty σ̂ · `penalty`, picks the predictors, and least squares refits them.
+    Any column whose partial correlation then exceeds `forward` joins them.
     Returns the coefficients, a row per column, and the residual variances corrected for degrees of freedom.
     """
     p = len(C)
@@ -28,7 +34,9 @@ def regress_columns(
     C = np.ascontiguousarray(C, dtype=np.float64)
     for j in range(p):
         allowed = blocks[: ends[j]] != blocks[j]
-        sizes[j], variances[j] = scaled_lasso_refit(C, j, allowed, penalty, predictors[j], weights[j])
+        sizes[j], variances[j] = scaled_lasso_refit(
+            C, j, allowed, penalty, forward, predictors[j], weights[j]
+        )
     return as_rows(predictors, weights, sizes), variances * (n - 1) / np.maximum(n - 1 - sizes, 1)
 
 
@@ -46,7 +54,13 @@ def as_rows(predictors: np.ndarray, weights: np.ndarray, sizes: np.ndarray) -> s
 
 @kernel
 def scaled_lasso_refit(
-    C: np.ndarray, target: int, allowed: np.ndarray, penalty: float, chosen: np.ndarray, weights: np.ndarray
+    C: np.ndarray,
+    target: int,
+    allowed: np.ndarray,
+    penalty: float,
+    forward: float,
+    chosen: np.ndarray,
+    weights: np.ndarray,
 ) -> tuple[int, float]:
     """Fill `chosen` and `weights` for one regression. Returns their count and the residual variance."""
     end = len(allowed)
@@ -63,7 +77,7 @@ def scaled_lasso_refit(
         if grown == size:
             break
         size, sigma = _descend(C, target, penalty, sigma, gradient, chosen, weights, grown)
-    return least_squares(C, target, chosen, weights, size)
+    return _refit(C, target, allowed, forward, chosen, weights, size)
 
 
 @kernel
@@ -133,30 +147,47 @@ def _descend(
 
 
 @kernel
-def least_squares(
-    C: np.ndarray, target: int, chosen: np.ndarray, weights: np.ndarray, size: int
+def _refit(
+    C: np.ndarray,
+    target: int,
+    allowed: np.ndarray,
+    bound: float,
+    chosen: np.ndarray,
+    weights: np.ndarray,
+    size: int,
 ) -> tuple[int, float]:
-    """Regress `target` on ``chosen[:size]`` by Cholesky, dropping collinear predictors."""
-    L, z = np.empty((size, size)), np.empty(size)
-    kept, residual = 0, C[target, target]
-    for a in range(size):
-        column = chosen[a]
-        pivot, pull = C[column, column], C[target, column]
+    """Least squares on ``chosen[:size]``, then on any column whose partial correlation exceeds `bound`.
+
+    The lasso overlooks a column that is nearly collinear with chosen ones, however much it adds.
+    """
+    end = len(allowed)
+    V, z = np.empty((len(chosen), end)), np.empty(len(chosen))  # rows of the Cholesky factor
+    left, pulls, residual, kept = np.empty(end), np.empty(end), C[target, target], 0
+    for k in range(end):
+        left[k], pulls[k] = C[k, k] * allowed[k], C[target, k]
+    for a in range(len(chosen)):
+        column, top = chosen[a] if a < size else -1, bound * bound * max(residual, 1e-8)
+        for k in range(end if a >= size else 0):
+            if left[k] > 1e-10 and pulls[k] ** 2 > top * left[k]:
+                column, top = k, pulls[k] ** 2 / left[k] * (1 + 1e-9)
+        if column < 0:
+            break
+        if left[column] <= 1e-10:
+            continue
+        row, pivot = V[kept], np.sqrt(left[column])
+        for k in range(end):
+            row[k] = C[column, k] / pivot
         for b in range(kept):
-            entry = C[column, chosen[b]]
-            for c in range(b):
-                entry -= L[kept, c] * L[b, c]
-            L[kept, b] = entry / L[b, b]
-            pivot -= L[kept, b] ** 2
-            pull -= L[kept, b] * z[b]
-        if pivot > 1e-10:
-            chosen[kept], L[kept, kept] = column, np.sqrt(pivot)
-            z[kept] = pull / L[kept, kept]
-            residual -= z[kept] ** 2
-            kept += 1
+            earlier, overlap = V[b], V[b, column] / pivot
+            for k in range(end):
+                row[k] -= overlap * earlier[k]
+        chosen[kept], z[kept] = column, pulls[column] / pivot
+        for k in range(end):
+            left[k], pulls[k] = left[k] - row[k] ** 2, pulls[k] - z[kept] * row[k]
+        residual, kept = residual - z[kept] ** 2, kept + 1
     for a in range(kept - 1, -1, -1):
         total = z[a]
         for b in range(a + 1, kept):
-            total -= L[b, a] * weights[b]
-        weights[a] = total / L[a, a]
+            total -= V[a, chosen[b]] * weights[b]
+        weights[a] = total / V[a, chosen[a]]
     return kept, max(residual, 1e-8)

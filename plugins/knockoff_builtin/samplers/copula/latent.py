@@ -9,6 +9,7 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import splu
 
+from knockoff_plugins.inputs.groups import components
 from knockoff_plugins.numerics.autoregression import Autoregression, autoregression
 from knockoff_plugins.numerics.linalg import basis, chunks, cross, matmul, project_out, standardise
 from knockoff_plugins.numerics.precision import SparsePrecision
@@ -18,8 +19,10 @@ from .gibbs import sweep
 from .margins import Margins
 from .network import Network, edges_of, match_moments, refit
 
-LINEAR_GAIN = 1.5
-CHANCE = 2.0
+# A variable with more than FEW_VALUES values keeps its own scale if that leaves LINEAR_GAIN times less of it
+# unexplained than its scores do, or if its scores' variance inflation exceeds COLLINEAR. So do those LINKED
+# to it by at least this correlation.
+FEW_VALUES, LINEAR_GAIN, COLLINEAR, LINKED = 5, 4.0, 50.0, 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +62,7 @@ class Latent:
         spread = np.concatenate([np.mean((whiten @ self.Z[:, rows]) ** 2, axis=0) for rows in chunks(n, p)])
         spread /= spread.mean()
         # Only the part of their variation that chance cannot explain counts.
-        reliability = max(0.0, 1 - CHANCE * np.mean(spread**2) / p / max(spread.var(), 1e-12))
+        reliability = max(0.0, 1 - 2 * np.mean(spread**2) / p / max(spread.var(), 1e-12))
         return np.sqrt(1 + reliability * (spread - 1))
 
     def _whitening(self) -> sparse.csr_array:
@@ -117,15 +120,26 @@ def fit_latent(
 def _linear_variables(
     margins: Margins, S: np.ndarray, model: Autoregression, fit: Callable[[np.ndarray], Autoregression]
 ) -> np.ndarray:
-    """The variables that the others predict far better on the raw scale than on the scores.
+    """The variables to model on their own scale: clusters with a total, shared outliers or near-collinearity.
 
-    Totals of skewed parts, and columns that share their outliers, are such. Knockoffs made from their ranks
-    would be less collinear than they are.
+    There the slightest misfit of the copula would leave knockoffs less collinear than the features are.
+    Mixing the two scales within a cluster does the same, so a cluster switches as a whole.
     """
-    if np.diff(margins.starts).max() <= 4:
+    many_valued = np.diff(margins.starts) > FEW_VALUES + 1
+    if not many_valued.any():
         return np.empty(0, np.int64)
     raw = margins.raw(np.arange(S.shape[1]))
-    return np.flatnonzero(fit(raw).precision().diagonal() > LINEAR_GAIN * model.precision().diagonal())
+    on_scores, on_raw = model.precision().diagonal(), fit(raw)
+    seeds = many_valued & (
+        (on_raw.precision().diagonal() > LINEAR_GAIN * on_scores) | (on_scores > COLLINEAR)
+    )
+    if not seeds.any():
+        return np.empty(0, np.int64)
+    edges = np.transpose((abs(model.coefficients) + abs(on_raw.coefficients)).nonzero())
+    edges = edges[many_valued[edges].all(axis=1)]
+    strong = [abs(raw[j] @ raw[k]) > LINKED * len(S) for j, k in edges]
+    clusters = components(len(raw), edges[strong])
+    return np.flatnonzero(np.isin(clusters, clusters[seeds]))
 
 
 def _adjusted(S: np.ndarray, known: np.ndarray, rng: np.random.Generator) -> np.ndarray:

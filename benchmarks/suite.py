@@ -1,0 +1,89 @@
+"""FDR and power of the default call at q = 0.1, beside the peers' and beside other settings of our own.
+
+    python benchmarks/suite.py --methods default --runs 100
+    python benchmarks/suite.py --methods R knockpy --designs listed --runs 20
+
+Run r of a design has the same data for every method. The real tables need KNOCKOFF_DATA.
+"""
+
+from __future__ import annotations
+
+import argparse
+import zlib
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from designs import DESIGNS, SETS
+from resume import markdown, run_study
+
+import knockoff_plugins as kp
+
+FDR = 0.1
+# The defaults were chosen on other seeds.
+FIRST_SEED = 20270102
+OURS = {
+    "default": {},
+    "copies2": {"copies": 2},
+    "copies5": {"copies": 5},
+    "draws10": {"draws": 10},
+    "gaussian": {"sampler": "gaussian"},
+}
+
+
+class Task(NamedTuple):
+    design: str
+    method: str
+    run: int
+
+
+def errors(selected: np.ndarray, truth: np.ndarray) -> dict[str, float]:
+    """The false discovery proportion, the power and the number of false selections."""
+    chosen, true = set(selected), set(truth)
+    false = len(chosen - true)
+    return {
+        "fdp": false / max(1, len(chosen)),
+        "power": len(chosen & true) / max(1, len(true)),
+        "false": false,
+    }
+
+
+def one_run(task: Task) -> dict[str, float]:
+    design = DESIGNS[task.design]
+    rng = np.random.default_rng([FIRST_SEED, zlib.crc32(task.design.encode()), task.run])
+    X, y, support = design.draw(rng)
+    seed = int(rng.integers(2**31))
+    if task.method in OURS:
+        result = kp.knockoff_filter(X, y, fdr=FDR, response=design.response, rng=seed, **OURS[task.method])
+        return errors(result.selected, support)
+    import peers
+
+    return errors(
+        {"R": peers.r_default, "knockpy": peers.knockpy_default}[task.method](X, y, FDR, seed), support
+    )
+
+
+def summary(runs: pd.DataFrame) -> str:
+    """FDR ± standard error / power. Bold is more than two standard errors above the target."""
+    error = runs["fdp"].sem()
+    fdr = f"{runs['fdp'].mean():.3f} ± {error:.3f}"
+    return (f"**{fdr}**" if runs["fdp"].mean() > FDR + 2 * error else fdr) + f" / {runs['power'].mean():.2f}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--designs", nargs="+", default=list(SETS), choices=[*SETS, *DESIGNS], metavar="NAME")
+    parser.add_argument("--methods", nargs="+", default=["default"], choices=[*OURS, "R", "knockpy"])
+    parser.add_argument("--runs", type=int, default=100)
+    args = parser.parse_args()
+    names = [name for entry in args.designs for name in SETS.get(entry, [entry])]
+    tasks = [Task(*each) for each in product(names, args.methods, range(args.runs))]
+    runs = run_study("suite", one_run, tasks)
+    cells = runs.groupby(["design", "method"]).apply(summary).unstack().loc[names, args.methods]
+    cells.loc["mean power"] = runs.groupby("method")["power"].mean().round(3)
+    print(markdown(cells))
+
+
+if __name__ == "__main__":
+    main()
