@@ -50,8 +50,9 @@ def run_on_dask(backend: Any, task: Callable[[int], T], times: int) -> Generator
         parcel = client.submit(Parcel, _pack(task, client), pure=False, **placement)
     futures = client.map(Parcel.run, [parcel] * times, range(times), pure=False, **placement)
     try:
-        for future in futures:
-            yield future.result()
+        with backend.retrieval_context():  # A caller that is itself a Dask task frees its thread to wait.
+            for future in futures:
+                yield future.result()
     except KilledWorker as error:
         raise KnockoffError(
             "One job killed every Dask worker that tried it. They may lack memory, or a plugin may crash."

@@ -6,11 +6,12 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
+from contextvars import ContextVar
 from functools import lru_cache, partial
 from importlib.util import find_spec
 from numbers import Integral
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import joblib
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be limited)
@@ -95,14 +96,18 @@ def _set_variable(name: str, value: str | None) -> None:
 
 
 _PROCESS = _ProcessLimit()
+_CLUSTER: ContextVar[Any] = ContextVar("cluster", default=None)
 
 
 @contextmanager
 def limited(threads: int) -> Iterator[None]:
     """Keeps BLAS and OpenMP within `threads` cores, even those that load meanwhile. Raises no limit."""
-    if threads >= CORES:
+    with _cluster_kept_for_repeat(), _pools_limited(threads) if threads < CORES else nullcontext():
         yield
-        return
+
+
+@contextmanager
+def _pools_limited(threads: int) -> Iterator[None]:
     openmp = _pool_sizes("openmp")  # Each thread has its own.
     _PROCESS.add(threads)
     try:
@@ -113,12 +118,32 @@ def limited(threads: int) -> Iterator[None]:
         _resize_pools({path: openmp.get(path, usual) for path in _pool_sizes("openmp")})
 
 
+@contextmanager
+def _cluster_kept_for_repeat() -> Iterator[None]:
+    """Otherwise a plugin's own joblib calls, such as one for each tree, would go to the cluster."""
+    backend, _ = get_active_backend()
+    if not hasattr(backend, "client"):
+        yield
+        return
+    with _cluster_set(backend), joblib.parallel_config(backend="threading"):
+        yield
+
+
+@contextmanager
+def _cluster_set(backend: Any) -> Iterator[None]:
+    token = _CLUSTER.set(backend)
+    try:
+        yield
+    finally:
+        _CLUSTER.reset(token)
+
+
 def repeat(job: Callable[[int, int], T], times: int, threads: int, label: str) -> list[T]:
     """``job(index, threads)`` for each index, in order: on threads, or on the active joblib backend."""
     if times == 1:
         return [job(0, threads)]
     task = partial(_on_one_core, job)
-    backend, _ = get_active_backend()
+    backend = _CLUSTER.get() or get_active_backend()[0]
     if hasattr(backend, "client"):
         from .cluster import run_on_dask
 
@@ -131,7 +156,7 @@ def repeat(job: Callable[[int, int], T], times: int, threads: int, label: str) -
 
 
 def _on_one_core(job: Callable[[int, int], T], index: int) -> T:
-    with limited(1), joblib.parallel_config(backend="sequential"):
+    with joblib.parallel_config(backend="sequential"), _cluster_set(None), limited(1):
         return job(index, 1)
 
 
