@@ -11,16 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from .auto import choose_sampler, choose_statistic
 from .calibration_result import Calibration, Trial
 from .datasets.simulated import simulate
 from .error_rates import FalseDiscoveryRate, error_rate
 from .errors import InputError, require_choice, require_count
-from .filter import Draws
+from .filter import Draws, choose_methods
 from .inputs.dataset import Dataset, make_dataset
 from .inputs.groups import members_of
 from .limits import require_memory
-from .methods import Method, check_statistic_fits
+from .methods import Method
 from .parallel import limited, repeat, thread_budget
 from .planting import SCENARIOS, plant
 from .sampling import FittedSampler, fit_sampler
@@ -39,7 +38,7 @@ def calibrate(
     sampler_options: Mapping[str, Any] | None = None,
     statistic_options: Mapping[str, Any] | None = None,
     methods: Mapping[str, Mapping[str, Any]] | None = None,
-    responses: str | Sequence[str] = ("linear", "nonlinear"),
+    responses: str | Sequence[str] = ("linear", "nonlinear", "heteroscedastic"),
     fdr: float = 0.1,
     offset: int = 1,
     runs: int = 20,
@@ -216,12 +215,8 @@ def _unit_names(data: Dataset) -> list[str]:
 def _plan(data: Dataset, label: str, settings: _Settings, scenario: str, fdr: float, seed: int) -> _Plan:
     kind, copies = SCENARIOS[scenario].kind, settings.copies
     error_rate(fdr, None, None, settings.offset, copies, settings.draws)
-    sampling = choose_sampler(settings.sampler, settings.sampler_options, data, copies)
-    fixed_x = sampling.spec.name if sampling.spec.kind == "fixed_x" else None
-    scoring = choose_statistic(settings.statistic, settings.statistic_options, kind, fixed_x is not None)
-    grouped = data.groups is not None or bool(data.levels.any())
-    check_statistic_fits(scoring, kind, fixed_x=fixed_x, grouped=grouped, copies=copies)
-    scorer = Scorer(scoring, kind, data.levels, data.units[data.columns], seed)
+    choices = settings.sampler, settings.sampler_options, settings.statistic, settings.statistic_options
+    sampling, scorer = choose_methods(data, *choices, kind, copies, seed)
     return _Plan(
         label, scenario, settings, sampling, scorer, FalseDiscoveryRate(fdr, settings.offset, copies)
     )
