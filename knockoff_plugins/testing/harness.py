@@ -137,8 +137,8 @@ def check_global_generators(run: Callable[[], object]) -> None:
     if changed := [module for module in generators if after[module] != before[module]]:
         raise Fault(
             f"It uses the global random generator of {' and '.join(changed)}.",
-            "np.random.seed or np.random.normal, or a library called without random_state. Draw from the "
-            "rng that is passed in, and seed libraries with rng.integers(2**31).",
+            "np.random.seed or np.random.normal, or a library called without random_state (even "
+            "scikit-learn's Lasso). Use the rng passed in, and seed libraries with rng.integers(2**31).",
         )
 
 
