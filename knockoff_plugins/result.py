@@ -34,8 +34,8 @@ class Result:
         The knockoff statistic: a group's for each of its columns, 0 for a column that is not tested, and the
         mean over draws.
     threshold
-        Selected columns have W at or above it; infinity if there is none. With several draws it applies to `e_values`, or under
-        ``pfer`` and ``kfwer`` to `frequencies`.
+        Selected columns have W at or above it; infinity if there is none. With several draws it applies
+        to `e_values`, or under ``pfer`` and ``kfwer`` to `frequencies`.
     q_values
         The least target FDR at which each column is selected.
     direction

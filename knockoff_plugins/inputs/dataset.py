@@ -70,7 +70,7 @@ class Dataset:
     @property
     def incomplete(self) -> np.ndarray:
         """Whether each column of X has missing cells."""
-        return np.isnan(self.X.min(axis=0))
+        return self.table.incomplete[self.columns]
 
 
 def make_dataset(
@@ -118,7 +118,7 @@ def _informative(
     table: Table, tested: np.ndarray, covariates: np.ndarray | None, notes: list[str]
 ) -> np.ndarray:
     """Set aside the columns that are constant, or that the covariates determine."""
-    varies = (np.fmax.reduce(table.values) > np.fmin.reduce(table.values))[tested]
+    varies = np.less(*table.bounds[:, tested])
     if not varies.all():
         notes.append(f"Set aside as constant or empty: {table.quote(tested[~varies])}.")
     tested = tested[varies]
@@ -158,7 +158,7 @@ def _refuse_copies_of_y(table: Table, tested: np.ndarray, outcome: Response) -> 
 
 
 def _redundant(table: Table, tested: np.ndarray, notes: list[str]) -> dict[int, Relation]:
-    found = find_redundant(_take(table, tested), table.level_counts()[tested])
+    found = find_redundant(_take(table, tested), table.level_counts()[tested], table.incomplete[tested])
     redundant = {int(tested[j]): (tested[sources], weights) for j, (sources, weights) in found.items()}
     if redundant:
         sets = [f"{table.quote([j])} with {table.quote(sources)}" for j, (sources, _) in redundant.items()]

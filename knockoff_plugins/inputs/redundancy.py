@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
-from ..numerics.linalg import chunks, cross, gram, standardise
+from ..numerics.linalg import chunks, cross, gram, standardise, try_cholesky
 
 # A column is redundant when others explain all but this share of its variance. That covers the rounding of
 # float32 storage, and of numbers saved with six digits.
@@ -15,15 +15,19 @@ TOLERANCE = 1e-10
 Relation = tuple[np.ndarray, np.ndarray]
 
 
-def find_redundant(X: np.ndarray, levels: np.ndarray) -> dict[int, Relation]:
+def find_redundant(X: np.ndarray, levels: np.ndarray, incomplete: np.ndarray) -> dict[int, Relation]:
     """For each redundant column, the kept columns and the weights that rebuild it on the standardised scale.
 
     Combinations are sought among complete numeric columns, and only with more rows than columns, since
     otherwise every column is one.
     """
-    gaps = np.isnan(X.min(axis=0))
+    # Columns that are unrelated on some of the rows are unrelated on all.
+    if len(X) > 10 * (sample := X.shape[1] + 100) and not incomplete.any():
+        varies = np.ptp(X[:sample], axis=0) > 0
+        if varies.all() and not find_redundant(X[:sample], levels, incomplete):
+            return {}
     found = _duplicates(X, levels)
-    plain = np.setdiff1d(np.flatnonzero(~gaps & (levels == 0)), list(found))
+    plain = np.setdiff1d(np.flatnonzero(~incomplete & (levels == 0)), list(found))
     if 2 < len(plain) < len(X) - 1:
         combinations = _combinations(X if len(plain) == X.shape[1] else X[:, plain], plain)
         for j, (sources, weights) in found.items():
@@ -66,12 +70,10 @@ def _duplicates(X: np.ndarray, levels: np.ndarray) -> dict[int, Relation]:
 
 
 def _combinations(X: np.ndarray, columns: np.ndarray) -> dict[int, Relation]:
-    # Columns that are independent on some of the rows are independent on all.
-    sample = X[: X.shape[1] + 50]
-    for rows in (sample, X):
+    for rows in (X[: X.shape[1] + 50], X):  # the first rows usually settle it
         C = gram(standardise(rows), 1 / len(rows))
-        factor, info = lapack.dpotrf(C.T, lower=True)
-        if info == 0 and factor.diagonal().min() ** 2 > TOLERANCE:
+        factor = try_cholesky(C)
+        if factor is not None and factor.diagonal().min() ** 2 > TOLERANCE:
             return {}
     C[np.diag_indices_from(C)] -= 1e-13 * np.linspace(0, 1, len(C))  # ties must not turn on rounding
     factor, pivots, rank, _ = lapack.dpstrf(C, tol=TOLERANCE, lower=True)

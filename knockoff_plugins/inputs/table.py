@@ -31,6 +31,16 @@ class Table:
     def positions(self) -> dict[Hashable, int]:
         return {name: j for j, name in enumerate(self.names)}
 
+    @cached_property
+    def incomplete(self) -> np.ndarray:
+        """Whether each column has missing cells."""
+        return np.isnan(self.values.min(axis=0))
+
+    @cached_property
+    def bounds(self) -> np.ndarray:
+        """Each column's least and greatest value; NaN if it is empty."""
+        return np.array([np.fmin.reduce(self.values), np.fmax.reduce(self.values)])
+
     def position(self, key: Any) -> int:
         """The position of a column given by name or, failing that, by position."""
         if isinstance(key, Hashable) and key in self.positions:
@@ -102,7 +112,7 @@ def read_table(X: Any, what: str = "X") -> Table:
         raise InputError(f"{what} has repeated column names: {listing(repeated)}. Rename or drop them.")
     values, levels = _encoded(data, names)
     table = Table(read_only(values), names, levels, pandas_index(X))
-    infinite = np.isinf(np.fmax.reduce(values)) | np.isinf(np.fmin.reduce(values))
+    infinite = np.isinf(table.bounds).any(axis=0)
     if infinite.any():
         raise InputError(f"{what} has infinite values in column {table.quote(np.flatnonzero(infinite))}.")
     return table

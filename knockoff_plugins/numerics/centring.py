@@ -10,7 +10,7 @@ from .linalg import basis, chunks, cross, gram, matmul
 
 
 class Centred:
-    """X as ``fitted + scales * S``, where S has variance 1 and is orthogonal to the intercept and covariates."""
+    """X as ``fitted + scales * S``. S has variance 1, and is orthogonal to the intercept and covariates."""
 
     def __init__(self, X: np.ndarray, covariates: np.ndarray | None = None) -> None:
         self.X = X

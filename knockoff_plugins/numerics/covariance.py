@@ -65,7 +65,7 @@ DENSE: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 
 
 def estimate(S: np.ndarray, estimator: Any, factors: int | None, n: int) -> np.ndarray | SparsePrecision:
-    """The covariance of standardised columns with n degrees of freedom, by name or by a scikit-learn estimator."""
+    """The covariance of standardised columns with n degrees of freedom, by a name or an estimator object."""
     if isinstance(estimator, str):
         require_choice("covariance estimator", estimator, ["autoregression", *DENSE])
         if estimator == "autoregression":

@@ -34,7 +34,7 @@ def fixed(design: kp.Design, *, method: str = "maxent") -> FixedSampler:
     centred = Centred(design.X, design.covariates)
     if n <= (least := rows_needed(centred, 0)):
         raise kp.InputError(
-            f"Fixed-X knockoffs need more rows than columns: at least {least + 1} rows for these {p} columns, "
+            f"Fixed-X knockoffs need more rows than columns: at least {least + 1} rows for {p} columns, "
             f'but X has {n}. Use a model-X sampler, such as sampler="auto".'
         )
     X, nuisance, guarantee = centred.rows(), design.covariates, None

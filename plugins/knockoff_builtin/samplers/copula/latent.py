@@ -27,7 +27,7 @@ FEW_VALUES, LINEAR_GAIN, COLLINEAR, LINKED = 5, 4.0, 50.0, 0.5
 
 @dataclass(frozen=True, eq=False)
 class Latent:
-    """The latent values Z: the roots, then the variables. `free` lists the rows that the table leaves open."""
+    """Latent values Z: the roots, then the variables. `free` lists the rows that the table leaves open."""
 
     Z: np.ndarray
     network: Network
