@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from itertools import cycle
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -26,7 +26,7 @@ class Outcomes:
 
     def summary(self) -> dict[str, float]:
         """Means over the runs, with their standard errors."""
-        found = {}
+        found: dict[str, float] = {}
         for name, values in (("fdr", self.fdp), ("power", self.power)):
             found |= {name: values.mean(), f"{name}_se": values.std(ddof=1) / np.sqrt(len(values))}
         return found | {"selected": self.chosen.sum(axis=1).mean()}
@@ -114,7 +114,7 @@ class Calibration:
         markers = dict(zip(table["response"].unique(), cycle("os^DvP*Xh"), strict=False))
         ax.axvline(self.fdr, color="0.4", linestyle="--", label=f"target {self.fdr:g}")
         for row in table.itertuples():
-            style = {"color": colours[row.method], "marker": markers[row.response], "elinewidth": 0.8}
+            style: dict[str, Any] = {"color": colours[row.method], "marker": markers[row.response], "lw": 0.8}
             label = f"{row.method}, {row.response}".replace("$", r"\$")
             ax.errorbar(row.fdr, row.power, 2 * row.power_se, 2 * row.fdr_se, label=label, ls="", **style)
         widest = max(2 * self.fdr, 1.05 * (table["fdr"] + 2 * table["fdr_se"]).max())

@@ -182,7 +182,7 @@ def _examined_rows(
     n, p = X.shape
     if n < LEAST_ROWS:
         raise InputError(f"diagnose needs at least {LEAST_ROWS} rows, but there are {n}.")
-    require_memory(16.0 * min(n, MOST_ROWS) * p, f"Diagnosing {p:,} columns", "Diagnose a part of them.")
+    require_memory(12.0 * min(n, MOST_ROWS) * p, f"Diagnosing {p:,} columns", "Diagnose a part of them.")
     rows = rng.permutation(n)[:MOST_ROWS]
     return X[rows], copies.reshape(n, -1, p)[rows, rng.integers(copies.shape[1] // p, size=len(rows))]
 

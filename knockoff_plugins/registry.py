@@ -68,7 +68,7 @@ def _specs_of(plugin: object) -> list[Spec]:
     found = []
     for hook, kind in HOOKS.items():
         for batch in getattr(manager.hook, hook)():
-            returned = list(batch) if isinstance(batch, Iterable) else [None]
+            returned: list[Any] = list(batch) if isinstance(batch, Iterable) else [None]
             if not all(isinstance(spec, kind) for spec in returned):
                 raise PluginError(f"{hook}() must return a list of {kind.__name__}")
             found += returned

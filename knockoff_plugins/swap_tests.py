@@ -13,6 +13,8 @@ from functools import reduce
 import numpy as np
 from scipy import linalg, special, stats
 
+from .numerics.linalg import chunks
+
 Classifier = Callable[[np.ndarray], np.ndarray]
 Learner = Callable[["Pairs", np.random.Generator], Classifier]
 
@@ -35,8 +37,12 @@ class Pairs:
 
     def ranked(self) -> Pairs:
         """Each value as its quantile in its own column and that column's partner, pooled."""
-        pooled = np.vstack([self.real, self.knockoff])
-        real, knockoff = np.split((stats.rankdata(pooled, axis=0) - 0.5) / len(pooled), 2)
+        n, width = self.real.shape
+        ranks = np.empty((2 * n, width), order="F")
+        for columns in chunks(width, 2 * n):
+            pooled = np.vstack([self.real[:, columns], self.knockoff[:, columns]])
+            ranks[:, columns] = (stats.rankdata(pooled, axis=0) - 0.5) / len(pooled)
+        real, knockoff = np.split(ranks, 2)
         return Pairs(real, knockoff, self.groups)
 
     def part(self, rows: np.ndarray | slice = slice(None), columns: slice = slice(None)) -> Pairs:

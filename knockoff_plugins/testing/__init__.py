@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from ..errors import PluginError
@@ -31,7 +32,7 @@ def check_statistic(statistic: Any, options: Options = None) -> Report:
     Parameters
     ----------
     statistic
-        A name, a `StatisticSpec`, or a plain ``f(X, X_tilde, y) -> W``.
+        A name, a `StatisticSpec`, or a plain ``f(X, X_tilde, y) -> W``, which is tried on a continuous y.
     options
         Its options.
 
@@ -45,7 +46,10 @@ def check_statistic(statistic: Any, options: Options = None) -> Report:
     >>> check_statistic("correlation").passed
     True
     """
-    return Report.of(statistic_checks(resolve(StatisticSpec, statistic, options))).required()
+    method = resolve(StatisticSpec, statistic, options)
+    if callable(statistic):
+        method = replace(method, spec=replace(method.spec, responses={"continuous"}))
+    return Report.of(statistic_checks(method)).required()
 
 
 def check_sampler(sampler: Any, options: Options = None, *, X: Any = None) -> Report:

@@ -60,8 +60,11 @@ class Report:
 
     @classmethod
     def of(cls, checks: list[Check]) -> Report:
-        """Run one plugin's checks, in order."""
-        return cls(checks[0].plugin, {check.name: check.failure() for check in checks})
+        """Run one plugin's checks, in order. If the first fails, the plugin does not run, and they stop."""
+        first, *rest = checks
+        if failure := first.failure():
+            return cls(first.plugin, {first.name: failure})
+        return cls(first.plugin, {first.name: None} | {check.name: check.failure() for check in rest})
 
     @property
     def failures(self) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import combinations
@@ -37,14 +38,14 @@ def sampler_checks(method: Method[SamplerSpec], X: Any = None) -> list[Check]:
     """The checks that apply to what this sampler declares."""
     spec, table = method.spec, _gaussian_table() if X is None else read_table(X).values
     subject = Subject(method, table)
-    variants = {
+    variants: dict[str, Callable[[], Subject]] = {
         "groups": partial(replace, subject, groups=np.arange(table.shape[1]) // 2),
         "copies": partial(replace, subject, copies=2),
         "covariates": partial(replace, subject, covariates=[0]),
         "missing": lambda: replace(subject, X=_with_missing_cells(table)),
         "categorical": lambda: replace(subject, X=_with_category(table)),
     }
-    checks = {
+    checks: dict[str, Callable[[], object]] = {
         "shape, finiteness and read-only inputs": lambda: subject.baseline,
         "repeatable seeds": subject.check_seeds,
         "global generators": lambda: check_global_generators(lambda: subject.draw(subject.fit())),
@@ -56,7 +57,7 @@ def sampler_checks(method: Method[SamplerSpec], X: Any = None) -> list[Check]:
     return [Check(spec.label, name, run) for name, run in checks.items()]
 
 
-def _check_variant(make: Any) -> None:
+def _check_variant(make: Callable[[], Subject]) -> None:
     make().check_validity()
 
 
@@ -139,6 +140,10 @@ class Subject:
         seen, levels = ~np.isnan(self.data.X), self.data.levels
         if not seen.all() and not np.allclose(members[0][: len(seen)][seen], self.data.X[seen]):
             raise Fault("Filling in X changed its observed cells.", "returning a transformed X.")
+        if np.isnan(members[0]).any():
+            raise Fault(
+                "X still has missing cells.", "not returning Knockoffs(X, X_tilde), with X filled in."
+            )
         for j in np.flatnonzero(levels):
             if not all(np.isin(member[:, j], np.arange(levels[j])).all() for member in members):
                 raise Fault("A category's knockoff is not one of its codes.", "ignoring design.levels.")

@@ -106,7 +106,7 @@ class Subject:
 
     def check_flip_sign(self) -> None:
         swaps = np.random.default_rng(0).random((SWAP_TRIALS, FEATURES)) < 0.5
-        pair = [self.swapped_scores(swap, 0) for swap in (swaps[0], ~swaps[0])]
+        pair = self.swapped_scores(swaps[0], 0), self.swapped_scores(~swaps[0], 0)
         if agree(*pair, SOLVER_ERROR):
             return
         cause = (

@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -133,3 +135,25 @@ def test_bad_input(rows, columns, settings, message):
     X = np.random.default_rng(0).normal(size=(20, 3))
     with pytest.raises(kp.InputError, match=message):
         kp.diagnose(X, X[:rows, :columns], **settings)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("seed", range(25))
+def test_odd_tables_give_a_verdict_or_our_error(seed):
+    rng = np.random.default_rng(seed)
+    n, width = rng.choice([3, 10, 11, 40]), rng.integers(1, 5)
+    kinds = [
+        lambda: rng.normal(size=n) * 10.0 ** rng.choice([-300, 0, 300]),
+        lambda: np.arange(n) == 0,
+        lambda: np.full(n, rng.choice([1.0, np.nan])),
+        lambda: np.where(rng.random(n) < 0.8, np.nan, rng.random(n)),
+        lambda: rng.choice(["a", "b", "c", None], n),
+    ]
+    X = pd.DataFrame({f"c{j}": kinds[rng.integers(len(kinds))]() for j in range(width)})
+    with suppress(kp.InputError):
+        found = kp.diagnose(X, X.sample(frac=1, random_state=seed), rng=0)
+        assert 0 <= found.p_value <= 1
+        assert np.isfinite(found.similarity).all()
+        assert "nan" not in str(found)
+    with suppress(kp.InputError):
+        assert kp.calibrate(X, runs=2, rng=0).to_frame()["fdr"].between(0, 1).all()

@@ -76,8 +76,9 @@ def test_sound_statistics_pass(spec):
 
 
 def test_a_plain_function_is_checked_too():
+    assert check_statistic(lambda X, X_tilde, y: np.abs(X.T @ y) - np.abs(X_tilde.T @ y)).passed
     with pytest.raises(ConformanceError, match="flip-sign"):
-        check_statistic(lambda X, X_tilde, y: np.abs(X.T @ y.reshape(len(y), -1)[:, 0]))
+        check_statistic(lambda X, X_tilde, y: np.abs(X.T @ y))
 
 
 WRONG_STATISTICS = {
@@ -150,6 +151,10 @@ WRONG_SAMPLERS = {
     "copies X": (sampler(lambda X, rng: X + 1e-9 * rng.normal(size=X.shape)), "differs from X"),
     "ignores the seed": (sampler(lambda X, rng: gaussian(X, 0)), "repeatable seeds"),
     "overclaims copies": (sampler(gaussian, copies=True), "copies"),
+    "leaves missing cells": (
+        sampler(lambda X, rng: gaussian(np.nan_to_num(X), rng), missing=True),
+        "missing",
+    ),
     "is not fixed-X": (sampler(gaussian, kind="fixed_x"), "Gram identities"),
     "forgets the intercept": (
         sampler(fixed_without_intercept, kind="fixed_x"),
