@@ -67,6 +67,12 @@ def test_a_huge_effect_does_not_hide_a_small_one():
     assert leaders(W_of(X, X_tilde, y), 4) == set(range(4))
 
 
+def test_large_counts_with_small_relative_effects():
+    X, X_tilde, rng = noise(400, 30)
+    y = rng.poisson(1e6 * np.exp(0.0005 * X[:, :4].sum(axis=1)))
+    assert leaders(W_of(X, X_tilde, y, response="count"), 4) == set(range(4))
+
+
 def hand_set(first):
     """One network on one pair of columns, whose two hidden units are summed."""
     problem = problem_of(np.eye(4, 2), np.arange(4.0))
@@ -130,7 +136,8 @@ def test_poisson_loss_is_the_likelihood_and_cannot_overflow():
     rng = np.random.default_rng(0)
     y, eta = rng.poisson(3, 30).astype(float), rng.uniform(-1, 0.3, 30)
     change = np.mean(stats.poisson.logpmf(y, y.mean()) - stats.poisson.logpmf(y, y.mean() * np.exp(eta)))
-    assert loss_change(losses.poisson(y), eta) == pytest.approx(2 * change / y.std())
+    gain = y.std() / y.mean()
+    assert loss_change(losses.poisson(y), eta / gain) == pytest.approx(2 * change / (gain * y.std()))
     assert np.isfinite(loss_change(losses.poisson(y), eta + 1000))
 
 

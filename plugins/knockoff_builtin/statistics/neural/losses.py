@@ -77,12 +77,14 @@ def poisson(y: np.ndarray) -> Loss:
     relative = y / y.mean()
     # Halved, since the spread of counts grows with the signal and overstates their noise.
     top, spread = float(np.log(relative.max())), float(relative.std()) / 2
+    # Large counts vary by a small share of their mean, so the output must too.
+    gain = min(1.0, float(relative.std()))
 
     def of(output: Tensor, targets: Tensor) -> Tensor:
-        eta = output[..., 0]
+        eta = gain * output[..., 0]
         # Past the largest count the exponential goes on as a line, so that one outlying row cannot overflow.
         mean = eta.clamp(max=top).exp() * (1 + (eta - top).relu())
-        return (mean - 1 - targets * eta).mean(dim=1) / spread
+        return (mean - 1 - targets * eta).mean(dim=1) / (gain * spread)
 
     return Loss(relative, of)
 
