@@ -9,7 +9,7 @@ Examples
 >>> Z = rng.standard_normal((100, 5))
 >>> model = lasso_model(Z - Z.mean(axis=0), 3 * Z[:, 2] + rng.standard_normal(100))
 >>> penalties = penalty_grid(model, 100)
->>> best = cross_validate(model, penalties, fold_labels(model, 10, rng)).argmin()
+>>> best = cross_validate(model, penalties, fold_labels(model.strata, 10, rng)).argmin()
 >>> int(coefficients(model, penalties[: best + 1]).argmax())
 2
 """
@@ -26,7 +26,7 @@ from ..errors import InputError, require_choice, require_count
 from ..progress import progress
 
 ENGINES = ("auto", "numba", "glmnet")
-GRID_DEPTH = 2000
+GRID_DEPTH, ENTRY_GRID = 2000, 200
 # Cross-validation stops this far below the best penalty if the loss has clearly risen, or else the next.
 CLEARLY_PAST, FAR_PAST = 0.7, 0.25
 
@@ -82,21 +82,23 @@ def lasso_model(
     engine
         ``"numba"`` (continuous responses only, and their default) or ``"glmnet"``.
     """
-    require_choice("engine", engine, ENGINES)
-    if not isinstance(intercept, bool | np.bool_):
-        raise InputError(f"intercept must be True or False, not {intercept!r}.")
-    if response == "continuous" and engine != "glmnet":
+    if _uses_numba(response, engine):
         from .lasso_descent import GaussianLasso
 
         return GaussianLasso(Z, y, bool(intercept))
-    if engine == "numba":
-        raise InputError(f"engine='numba' fits continuous responses only. Use 'glmnet' for a {response} y.")
     from .lasso_glmnet import GlmnetLasso
 
     return GlmnetLasso(Z, y, response, bool(intercept), None if response == "continuous" else covariates)
 
 
-def positive_numbers(name: str, values: ArrayLike) -> np.ndarray:
+def _uses_numba(response: str, engine: str) -> bool:
+    require_choice("engine", engine, ENGINES)
+    if engine == "numba" and response != "continuous":
+        raise InputError(f"engine='numba' fits continuous responses only. Use 'glmnet' for a {response} y.")
+    return response == "continuous" and engine != "glmnet"
+
+
+def _positive_numbers(name: str, values: ArrayLike) -> np.ndarray:
     """`values` as a flat array, or an error that names the option."""
     numbers = np.ravel(values)
     if (
@@ -111,18 +113,18 @@ def positive_numbers(name: str, values: ArrayLike) -> np.ndarray:
 def penalty_grid(model: Model, grid: int | ArrayLike) -> np.ndarray:
     """Decreasing penalties: those given, or that many, log-spaced from the largest down to 1/2000 of it."""
     if np.ndim(grid):
-        return np.unique(positive_numbers("The penalties of grid", grid))[::-1].copy()
+        return np.unique(_positive_numbers("The penalties of grid", grid))[::-1].copy()
     require_count("grid", grid, 2)
     count = np.asarray(grid).item()
     return (model.largest_penalty or 1.0) * float(GRID_DEPTH) ** (-np.arange(count) / count)
 
 
-def fold_labels(model: Model, folds: int | ArrayLike, rng: np.random.Generator) -> np.ndarray:
+def fold_labels(strata: np.ndarray, folds: int | ArrayLike, rng: np.random.Generator) -> np.ndarray:
     """A fold for each row: those given, or that many at random, with classes and events spread evenly.
 
     A class that lies in a single fold could not be learnt there. Its rows get −1, and are never held out.
     """
-    n = len(model.strata)
+    n = len(strata)
     if np.ndim(folds):
         names, labels = np.unique(folds, return_inverse=True)
         if np.shape(folds) != (n,) or len(names) < 2:
@@ -132,9 +134,9 @@ def fold_labels(model: Model, folds: int | ArrayLike, rng: np.random.Generator) 
     else:
         require_count("folds", folds, 2)
         labels = np.empty(n, int)
-        labels[np.lexsort((rng.random(n), model.strata))] = np.arange(n) % np.asarray(folds)
-    for stratum in np.unique(model.strata):
-        members = model.strata == stratum
+        labels[np.lexsort((rng.random(n), strata))] = np.arange(n) % np.asarray(folds)
+    for stratum in np.unique(strata):
+        members = strata == stratum
         if np.ptp(labels[members]) == 0:
             labels[members] = -1
     return labels
@@ -174,9 +176,7 @@ def coefficients(model: Model, penalties: np.ndarray) -> np.ndarray:
     path = model.path()
     for stretch in stretches(model, penalties[:-1]):
         path.solve(stretch)
-    # Rounding must not decide whether the first column enters at the largest penalty.
-    at_top = penalties[-1] >= model.largest_penalty * (1 - 1e-12)
-    return path.solve(penalties[-1:] * (2 if at_top else 1), exact=True)[0]
+    return path.solve(penalties[-1:], exact=True)[0] * _is_below_top(model, penalties)[-1]
 
 
 def sizes(beta: np.ndarray, axes: int = 1) -> np.ndarray:
@@ -184,20 +184,65 @@ def sizes(beta: np.ndarray, axes: int = 1) -> np.ndarray:
     return np.abs(beta).reshape(*beta.shape[:axes], -1).sum(axis=-1)
 
 
-def grid_entries(model: Model, penalties: np.ndarray, interpolate: bool = False) -> np.ndarray:
-    """For each column, the largest of the penalties at which it is in the model, or 0.
+def entry_limit(Z: np.ndarray) -> int | None:
+    """How many entries are worth following: all, unless the columns far outnumber the rows."""
+    return len(Z) // 2 + 1 if Z.shape[1] > 4 * len(Z) else None
 
-    With `interpolate`, the line through its first two coefficients places it between grid points, which
-    breaks ties.
+
+def entry_penalties(
+    Z: np.ndarray,
+    y: np.ndarray,
+    response: str = "continuous",
+    *,
+    covariates: np.ndarray | None = None,
+    intercept: bool = True,
+    engine: str = "auto",
+    grid: int | ArrayLike | None = None,
+    most: int | None = None,
+) -> np.ndarray:
+    """For each column, the largest penalty at which it is in the lasso, or 0 if the path ends first.
+
+    Parameters
+    ----------
+    Z, y, response, covariates, intercept, engine
+        As for `lasso_model`.
+    grid
+        A number of penalties, or the penalties, to round entries down to. Without it the numba engine
+        follows the exact path, and glmnet's entries are interpolated on 200 penalties.
+    most
+        The path may end once this many columns have entered. Without a grid, glmnet's ends by default at
+        half the number of rows or events, past which it converges slowly.
     """
-    path = model.path()
-    steps = progress(stretches(model, penalties), "Following the lasso path")
-    size = np.concatenate([sizes(path.solve(stretch), 2) for stretch in steps])
-    size[penalties >= model.largest_penalty * (1 - 1e-12)] = 0
+    if _uses_numba(response, engine) and grid is None:
+        from .lasso_exact import exact_path
+
+        return exact_path(Z, y, most or entry_limit(Z)).entries
+    model = lasso_model(Z, y, response, covariates=covariates, intercept=intercept, engine=engine)
+    if grid is None:
+        most = most or int(y[:, 1].sum() if response == "survival" else len(y)) // 2 + 1
+    penalties = penalty_grid(model, ENTRY_GRID if grid is None else grid)
+    size = _path_sizes(model, penalties, most or Z.shape[1])
     first, columns = (size > 0).argmax(axis=0), np.arange(size.shape[1])
     entry, start = penalties[first], size[first, columns]
-    if interpolate:
+    if grid is None:
+        # The line through a column's first two coefficients places its entry between grid points.
         growth = size[np.minimum(first + 1, len(size) - 1), columns] - start
         share = start / np.maximum(np.maximum(growth, start), np.finfo(float).tiny)
         entry = entry + share * (penalties[np.maximum(first - 1, 0)] - entry)
     return np.where(start > 0, entry, 0.0)
+
+
+def _path_sizes(model: Model, penalties: np.ndarray, most: int) -> np.ndarray:
+    """The coefficients' sizes at each penalty, until `most` columns have entered."""
+    path, pieces, entered = model.path(), [], np.False_
+    for stretch in progress(stretches(model, penalties), "Following the lasso path"):
+        pieces.append(sizes(path.solve(stretch), 2) * _is_below_top(model, stretch)[:, None])
+        entered = entered | pieces[-1].any(axis=0)
+        if entered.sum() >= most:
+            break
+    return np.concatenate(pieces)
+
+
+def _is_below_top(model: Model, penalties: np.ndarray) -> np.ndarray:
+    """Rounding must not decide whether the first column is in the model at the largest penalty."""
+    return (penalties < model.largest_penalty * (1 - 1e-12)).astype(float)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from .jit import kernel
-from .linalg import cross, gram, matmul
+from .linalg import cross, gram
 
 # Up to this many columns, all of them are the working set, and no optimality check is needed.
 FEW_COLUMNS = 500
@@ -29,7 +29,7 @@ class GaussianLasso:
         self.y = y - y.mean() if intercept else y
         n, k = Z.shape
         self.gram = gram(self.Z) if k <= min(max(GRAM_ASPECT * n, FEW_COLUMNS), GRAM_COLUMNS) else None
-        self.Zy = cross(self.Z, self.y[:, None])[:, 0]
+        self.Zy = cross(self.Z, self.y)
         self.largest_penalty = float(np.abs(self.Zy).max() / n)
         self.strata = np.zeros(n, int)
 
@@ -45,13 +45,13 @@ class GaussianLasso:
         """Part of Z'Z."""
         if self.gram is None:
             return cross(self.Z[:, rows], self.Z[:, columns])
-        return _gather(self.gram.T if self.gram.flags.f_contiguous else self.gram, rows, columns)
+        return _gather(self.gram, rows, columns)
 
     def times(self, columns: np.ndarray, B: np.ndarray) -> np.ndarray:
         """Z'Z β for each row β of B, which holds the coefficients of `columns`."""
         if self.gram is None:
             return cross(self.Z, combine(self.Z.T, columns, B).T).T
-        return combine(self.gram.T if self.gram.flags.f_contiguous else self.gram, columns, B)
+        return combine(self.gram, columns, B)
 
 
 class GaussianPath:
@@ -62,7 +62,7 @@ class GaussianPath:
         # The held-out rows, then one whose subtraction centres the training rows.
         self.out = _held_rows(model.Z.T, held, model.intercept).T
         self.out_y = _held_rows(model.y[None].copy(), held, model.intercept)[0]
-        self.target = (model.Zy - cross(self.out, self.out_y[:, None])[:, 0]) / self.size
+        self.target = (model.Zy - cross(self.out, self.out_y)) / self.size
         self.columns, self.gram, self.beta = np.zeros(0, int), np.zeros((0, 0)), np.zeros(0)
         self.pull = np.abs(self.target)
         if len(self.target) <= FEW_COLUMNS:

@@ -7,6 +7,7 @@ conditions of the others are checked here.
 
 from __future__ import annotations
 
+import threading
 import warnings
 from typing import Any
 
@@ -26,8 +27,12 @@ SOLVERS = {
     "survival": CoxNet,
 }
 # glmnet's convergence thresholds: its default, and one for the fit that is reported.
-ROUGH, EXACT = 1e-7, 1e-14
+ROUGH, EXACT = 1e-7, 1e-12
+# Passes over the data in one call. A path that needs more has nearly saturated, and ends there.
+MOST_PASSES = 10_000
 NO_ENTRY = 1e30
+# glmnet keeps its control settings in global variables, as Python does its warning filters.
+GLMNET = threading.Lock()
 
 
 class GlmnetLasso:
@@ -68,7 +73,7 @@ class GlmnetPath:
         self.model, self.held = model, held
         self.rows = np.delete(np.arange(len(model.Z)), held)
         self.family = FAMILIES[model.response](model.family.y[self.rows])
-        self.columns = np.zeros(0, int)
+        self.columns, self.top, self.ended = np.zeros(0, int), 0.0, False
         self.eta = np.zeros((1, len(model.Z), self.family.classes))
         self.eta += self.family.null_intercept() if model.intercept else 0
         self.beta = np.zeros((1, model.Z.shape[1], self.family.classes))
@@ -76,6 +81,7 @@ class GlmnetPath:
             self.eta = self._fit(np.array([NO_ENTRY]), EXACT)[1]
         self.null_residuals = self.family.residuals(self.eta[:, self.rows])
         self.pull = self._pulls(self.eta)[0]
+        self.top, self.ended = self.pull.max(), False
 
     def solve(self, penalties: np.ndarray, exact: bool = False) -> np.ndarray:
         """Coefficients, a row for each penalty. A multiclass response adds an axis of classes."""
@@ -92,12 +98,13 @@ class GlmnetPath:
         ratios = self.pull / penalties[-1]
         while len(penalties):
             self.columns = np.union1d(self.columns, np.flatnonzero(ratios > 0.6))
-            beta, eta = self._fit(penalties, tolerance) if len(self.columns) else self._repeat(len(penalties))
+            idle = self.ended or not len(self.columns)
+            beta, eta = self._repeat(len(penalties)) if idle else self._fit(penalties, tolerance)
             pulls = self._pulls(eta)
             self.pull = pulls[-1].copy()
             pulls[:, self.columns] = 0
             pulls /= penalties[:, None]
-            right = int(np.cumprod(pulls.max(axis=1) <= 1).sum())
+            right = len(penalties) if self.ended else int(np.cumprod(pulls.max(axis=1) <= 1).sum())
             betas.append(beta[:right])
             etas.append(eta[:right])
             penalties, ratios = penalties[right:], pulls.max(axis=0)
@@ -122,10 +129,15 @@ class GlmnetPath:
         X = np.hstack([model.Z[:, self.columns if width else [0]], model.covariates])
         penalised = np.arange(X.shape[1]) < max(width, 1)
         training = X.T.take(self.rows, axis=1).T
-        fit = _call_glmnet(training, self.family.y, model, penalties, penalised, tolerance)
-        if fit is None:
+        # A few larger penalties lead in: from a cold start, a small one converges very slowly.
+        lead = penalties[0] * 1.5 ** np.arange(20, 0, -1)
+        lead = lead[lead < self.top]
+        fit = _call_glmnet(training, self.family.y, model, np.append(lead, penalties), penalised, tolerance)
+        solved = 0 if fit is None else len(fit.coefs_) - len(lead)
+        self.ended = solved < len(penalties)
+        if solved < 1:
             return self._repeat(len(penalties))
-        steps = np.minimum(np.arange(len(penalties)), len(fit.coefs_) - 1)
+        steps = len(lead) + np.minimum(np.arange(len(penalties)), solved - 1)
         found = fit.coefs_.reshape(-1, X.shape[1], classes)[steps]
         eta = matmul(X, found.transpose(1, 0, 2).reshape(X.shape[1], -1))
         eta = eta.reshape(len(X), -1, classes).transpose(1, 0, 2)
@@ -151,12 +163,11 @@ def _call_glmnet(
         penalty_factor=penalised.astype(float),
         standardize=False,
         fit_intercept=model.intercept,
-        control=FastNetControl(thresh=tolerance, fdev=0),
+        control=FastNetControl(thresh=tolerance, fdev=0, maxit=MOST_PASSES),
     )
     # Only the order of survival times matters, and glmnet refuses a time of 0.
     target = y if y.ndim == 1 else pd.DataFrame({"event": pd.Series(y[:, 0]).rank(), "status": y[:, 1]})
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with GLMNET, warnings.catch_warnings(action="ignore"):
         solver.fit(X, target)
     solved = len(solver.coefs_) and np.isfinite(solver.lambda_values_[0]) and np.isfinite(solver.coefs_).all()
     return solver if solved else None

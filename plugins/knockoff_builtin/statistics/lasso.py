@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 import knockoff_plugins as kp
 from knockoff_plugins.numerics import lasso
 
+from .options import require_flag, require_positive
+
 
 def lasso_coefdiff(
     problem: kp.Problem,
@@ -32,13 +34,15 @@ def lasso_coefdiff(
     engine
         ``"numba"`` (the default for a continuous response) or ``"glmnet"``.
     """
-    model = _model(problem, intercept, engine)
+    require_flag("intercept", intercept)
+    if penalty is not None:
+        require_positive("penalty", penalty)
+    Z, y, response, covariates = problem.Z, problem.y, problem.response, problem.covariates
+    model = lasso.lasso_model(Z, y, response, covariates=covariates, intercept=intercept, engine=engine)
     penalties = lasso.penalty_grid(model, grid)
     if penalty is None:
-        losses = lasso.cross_validate(model, penalties, lasso.fold_labels(model, folds, problem.rng))
+        losses = lasso.cross_validate(model, penalties, lasso.fold_labels(model.strata, folds, problem.rng))
         penalty = penalties[losses.argmin()]
-    elif len(lasso.positive_numbers("penalty", penalty)) > 1:
-        raise kp.InputError("penalty must be one number. Pass several as grid.")
     return lasso.sizes(lasso.coefficients(model, np.append(penalties[penalties > penalty], penalty)))
 
 
@@ -50,21 +54,13 @@ def lasso_entry(
     Parameters
     ----------
     grid
-        The number of penalties, or the penalties: entries are then rounded down to them.
+        The number of penalties, or the penalties: entries are then rounded down to them. By default a
+        continuous response follows the exact path.
     intercept, engine
         As for `lasso_coefdiff`.
     """
-    model = _model(problem, intercept, engine)
-    penalties = lasso.penalty_grid(model, 200 if grid is None else grid)
-    return problem.n * lasso.grid_entries(model, penalties, interpolate=grid is None)
-
-
-def _model(problem: kp.Problem, intercept: bool, engine: str) -> lasso.Model:
-    return lasso.lasso_model(
-        problem.Z,
-        problem.y,
-        problem.response,
-        covariates=problem.covariates,
-        intercept=intercept,
-        engine=engine,
+    require_flag("intercept", intercept)
+    Z, y, response, covariates = problem.Z, problem.y, problem.response, problem.covariates
+    return problem.n * lasso.entry_penalties(
+        Z, y, response, covariates=covariates, intercept=intercept, engine=engine, grid=grid
     )

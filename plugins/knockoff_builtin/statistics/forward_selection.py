@@ -1,0 +1,26 @@
+"""The order in which greedy selection takes the columns."""
+
+from __future__ import annotations
+
+import numpy as np
+
+import knockoff_plugins as kp
+from knockoff_plugins.numerics.lasso import entry_limit
+from knockoff_plugins.numerics.lasso_exact import greedy_order
+
+from .options import require_flag
+
+
+def forward_selection(problem: kp.Problem, omp: bool = False) -> np.ndarray:
+    """The reversed order of entry: the number of columns for the first, and 0 for any that never enters.
+
+    Parameters
+    ----------
+    omp
+        Refit all the chosen columns by least squares after each step (orthogonal matching pursuit).
+    """
+    require_flag("omp", omp)
+    order = greedy_order(problem.Z, problem.y, entry_limit(problem.Z), refit=omp)
+    scores = np.zeros(problem.Z.shape[1])
+    scores[order] = len(scores) - np.arange(len(order))
+    return scores

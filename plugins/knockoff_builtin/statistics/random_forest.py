@@ -1,0 +1,83 @@
+"""Importance in a random forest."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import joblib
+import numpy as np
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+import knockoff_plugins as kp
+from knockoff_plugins.errors import require_choice, require_count
+from knockoff_plugins.numerics.linalg import standardise
+from knockoff_plugins.progress import progress
+
+from .options import has_classes, with_covariates
+
+
+def random_forest(
+    problem: kp.Problem,
+    trees: int = 500,
+    importance: str = "impurity",
+    candidates: int | None = None,
+    leaf: int = 5,
+) -> np.ndarray:
+    """Each column's mean importance over scikit-learn trees, grown on bootstrap samples.
+
+    Each tree is scored and dropped as soon as it is grown, so memory does not grow with the forest.
+
+    Parameters
+    ----------
+    trees
+        The number of trees.
+    importance
+        ``"impurity"``: the impurity that the column's splits remove. ``"permutation"``: the rise in
+        out-of-bag squared error (of class probabilities, for classes) when the column is shuffled.
+    candidates
+        Columns tried at each split; by default the square root of their number.
+    leaf
+        The least number of distinct rows in a leaf.
+    """
+    require_choice("importance", importance, ("impurity", "permutation"))
+    require_count("trees", trees)
+    require_count("leaf", leaf)
+    Z = np.array(with_covariates(problem), dtype=np.float32, order="F")
+    candidates = int(np.sqrt(Z.shape[1])) if candidates is None else candidates
+    require_count("candidates", candidates)
+    kind = DecisionTreeClassifier if has_classes(problem) else DecisionTreeRegressor
+    y = problem.y.astype(int) if has_classes(problem) else standardise(problem.y)
+    # A few rows must still allow a split.
+    settings = {"max_features": min(candidates, Z.shape[1]), "min_samples_leaf": min(leaf, 1 + len(Z) // 20)}
+
+    def grow(rng: np.random.Generator) -> np.ndarray:
+        counts = np.bincount(rng.integers(len(Z), size=len(Z)), minlength=len(Z))
+        tree = kind(random_state=int(rng.integers(2**31)), **settings)
+        tree.fit(Z, y, sample_weight=counts.astype(float), check_input=False)
+        if importance == "impurity":
+            return tree.tree_.compute_feature_importances(normalize=False)
+        return _out_of_bag_rise(tree, np.ascontiguousarray(Z[counts == 0]), y[counts == 0], rng)
+
+    run = joblib.Parallel(n_jobs=problem.threads, require="sharedmem", return_as="generator")
+    streams = map(np.random.default_rng, problem.rng.integers(2**63, size=trees))
+    total = sum(progress(run(map(joblib.delayed(grow), streams)), "Growing trees", trees))
+    return np.maximum(total, 0)[: problem.Z.shape[1]] / trees
+
+
+def _out_of_bag_rise(tree: Any, Z: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """How much shuffling each column that the tree uses raises its error on these rows."""
+    rise = np.zeros(Z.shape[1])
+    if not len(Z):
+        return rise
+    truth = y[:, None] == tree.classes_ if hasattr(tree, "classes_") else y[:, None]
+
+    def error() -> float:
+        return float(np.square(tree.tree_.predict(Z) - truth).sum() / len(Z))
+
+    base, order = error(), rng.permutation(len(Z))
+    for column in np.unique(tree.tree_.feature[tree.tree_.feature >= 0]):
+        values = Z[:, column].copy()
+        Z[:, column] = values[order]
+        rise[column] = error() - base
+        Z[:, column] = values
+    return rise
