@@ -17,7 +17,7 @@ from ..gaussian import extra_rows
 from .latent import Latent, fit_latent
 from .levels import Questions
 from .margins import Margins, match_ranks
-from .missing import tied_cells
+from .missing import Gaps, plan_gaps
 
 WITH_MISSING = (
     "Approximate: for any y, it assumes independent rows whose columns are monotone functions of Gaussian "
@@ -39,8 +39,11 @@ class CopulaSampler:
     law: KnockoffLaw
     sweeps: int
     rows: int
-    tied: np.ndarray | None
-    guarantee: str | None
+    gaps: Gaps | None
+
+    @property
+    def guarantee(self) -> str | None:
+        return None if self.gaps is None else WITH_MISSING
 
     def sample(self, rng: np.random.Generator) -> kp.Knockoffs:
         latent = replace(self.latent, Z=self.latent.Z.copy()) if len(self.latent.free) else self.latent
@@ -53,12 +56,14 @@ class CopulaSampler:
             self.law.displace(centred, knockoffs[:, rows].T)
         variables = latent.margins.complete(self.variables[:, : self.rows], Z)
         X, blocks = self.questions.decode(variables), []
+        if self.gaps is not None:
+            X[self.gaps.expected] = self.gaps.values
         for block in np.split(knockoffs, self.law.copies):
             block += Z
             match_ranks(block, variables)
             blocks.append(self.questions.decode(block))
-            if self.tied is not None:
-                np.copyto(blocks[-1], X, where=self.tied)
+            if self.gaps is not None:
+                np.copyto(blocks[-1], X, where=self.gaps.tied)
         return kp.Knockoffs(X, blocks[0] if len(blocks) == 1 else np.hstack(blocks))
 
 
@@ -92,12 +97,10 @@ def copula(
     questions = Questions(X, design.levels)
     variables = questions.ask(X)
     latent = fit_latent(Margins(variables), design.covariates, factors, rounds, sweeps, design.rng)
-    precision, missing = latent.precision(), np.isnan(design.X)
     units = np.arange(X.shape[1]) if design.groups is None else design.groups
     groups = units[questions.owners] if len(variables) > units.max() + 1 else None
-    law = knockoff_law(precision, method, design.copies, groups)
-    tied = tied_cells(missing, precision.sparse, questions.owners, units) if missing.any() else None
-    guarantee = None if tied is None else WITH_MISSING
+    law = knockoff_law(latent.precision(), method, design.copies, groups)
+    gaps = plan_gaps(design.X, latent, questions, units, design.rng) if np.isnan(design.X.min()) else None
     return CopulaSampler(
-        questions, variables, latent, latent.root_effects(), law, sweeps, len(design.X), tied, guarantee
+        questions, variables, latent, latent.root_effects(), law, sweeps, len(design.X), gaps
     )
