@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -49,7 +49,11 @@ def plot_statistics(result: Result, ax: Axes | None = None) -> Axes:
     rows, named = _rank_axis(ax, [tested.names[k] for k in order], tested.noun)
     ax.axvline(0, color="black", linewidth=0.6)
     ax.hlines(
-        rows[:named], 0, values[:named], colors=np.where(chosen, SELECTED, OTHER)[:named], linewidth=0.8
+        rows[:named],
+        0,
+        values[:named],
+        colors=[SELECTED if kept else OTHER for kept in chosen],
+        linewidth=0.8,
     )
     _scatter(ax, values, rows, chosen, np.where(np.arange(len(rows)) < named, 24, 6))
     if np.isfinite(result.threshold):
@@ -117,7 +121,7 @@ def _axes(ax: Axes | None) -> Axes:
 def _tested(result: Result) -> _Tested:
     members = defaultdict(list)
     for column in np.flatnonzero(result.groups >= 0):
-        members[result.groups[column]].append(column)
+        members[result.groups[column]].append(int(column))
     firsts = np.array([columns[0] for columns in members.values()])
     names = [_name(result, columns) for columns in members.values()]
     return _Tested(
@@ -206,7 +210,9 @@ def _annotate(ax: Axes, names: list[str], points: np.ndarray) -> None:
         text.set(fontsize=FONT_SIZE, in_layout=False, bbox={"color": "white", "alpha": 0.8, "pad": 0})
 
 
-def _finished(ax: Axes, result: Result, tested: _Tested, corner: str) -> Axes:
+def _finished(
+    ax: Axes, result: Result, tested: _Tested, corner: Literal["lower right", "upper right"]
+) -> Axes:
     title = f"{tested.chosen.sum():,} of {len(tested.chosen):,} {tested.noun}s selected, {result.error_rate}"
     ax.set_title(title, loc="left", fontsize="medium", wrap=True)
     ax.spines[["top", "right"]].set_visible(False)

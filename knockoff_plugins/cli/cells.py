@@ -99,7 +99,7 @@ class CellParser:
 
     def _refuse_broken_numbers(self, name: str, cells: pa.Array) -> None:
         """Raise for a column of numbers in another notation, or with a stray word, naming the line."""
-        if 2 * pc.match_substring_regex(cells, NUMBER_LIKE).true_count <= len(cells) - cells.null_count:
+        if not _meant_as_numbers(cells):
             return
         row = pc.index(self._is_number(cells), False).as_py()
         text, line = cells[row].as_py(), self.lines[row]
@@ -112,6 +112,12 @@ class CellParser:
             f"Line {line}, column {name!r}: {text!r} cannot be read as a number. {remedy}. For a column "
             f"of labels add --categorical {quote(name)}, and to leave it out, --ignore {quote(name)}."
         )
+
+
+def _meant_as_numbers(cells: pa.Array) -> bool:
+    """Whether most cells look like numbers, or many different ones do beside a few frequent words."""
+    every, distinct = (pc.match_substring_regex(texts, NUMBER_LIKE) for texts in (cells, cells.unique()))
+    return every.true_count > every.false_count or distinct.true_count > max(10, distinct.false_count)
 
 
 def _notations(cells: pa.Array) -> list[str]:

@@ -135,7 +135,7 @@ def _trimmed(cells: list[str]) -> pa.Array:
 
 def named_columns(grid: Grid) -> dict[str, int]:
     """The position of each named column. An unnamed one must be empty, or the row names."""
-    named = {}
+    named: dict[str, int] = {}
     for position, name in enumerate(grid.header):
         cells = grid.column(position).to_pylist() if name in ROW_NAMES else []
         if not named and any(cells) and _are_row_names(cells):

@@ -6,12 +6,13 @@ import bz2
 import csv
 import gzip
 import lzma
+import re
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice, tee
 from pathlib import Path
 from typing import Any
 
@@ -60,13 +61,11 @@ def text_records(path: Path, dialect: Dialect) -> Iterator[Record]:
 
 
 def _split(lines: Iterator[str], dialect: Dialect) -> Iterator[Record]:
-    head = list(
-        islice(lines, HEAD + max((span.stop for span in dialect.skip_lines if span.start <= 1), default=0))
-    )
-    start = 1
+    lines, ahead = tee(lines)
+    dialect.separator = dialect.separator or _usual_separator(islice(filter(str.strip, ahead), HEAD))
+    del ahead  # or tee would keep every line for it
+    reader, start = csv.reader(lines, delimiter=dialect.separator, skipinitialspace=True), 1
     try:
-        dialect.separator = dialect.separator or max(SEPARATORS, key=lambda mark: _agreement(head, mark))
-        reader = csv.reader(chain(head, lines), delimiter=dialect.separator, skipinitialspace=True)
         for cells in reader:
             if reader.line_num > start and _swallows_rows(cells, dialect.separator):
                 raise csv.Error("a quotation mark is not closed")
@@ -76,10 +75,16 @@ def _split(lines: Iterator[str], dialect: Dialect) -> Iterator[Record]:
         raise InputError(f"Line {start} cannot be read: {error}. Check its quotation marks.") from error
 
 
-def _agreement(lines: list[str], separator: str) -> int:
-    """How many rows this separator splits into the same number of cells."""
-    widths = Counter(len(cells) for cells in csv.reader(lines, delimiter=separator, skipinitialspace=True))
-    return max((count for width, count in widths.items() if width > 1), default=0)
+def _usual_separator(lines: Iterable[str]) -> str:
+    """The separator that splits the most lines into the same number of cells."""
+    unquoted = [re.sub(r'"[^"]*"', "", line) for line in lines]
+
+    def agreement(separator: str) -> int:
+        return max(
+            Counter(line.count(separator) for line in unquoted if separator in line).values(), default=0
+        )
+
+    return max(SEPARATORS, key=agreement)
 
 
 def _swallows_rows(cells: list[str], separator: str) -> bool:

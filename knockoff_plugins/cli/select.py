@@ -31,7 +31,8 @@ def run(argv: list[str]) -> int:
     """Select features, print them, and write the files asked for."""
     args = _parser().parse_args(argv)
     check_writable([args.output, args.plot], input_files(args))
-    settings = method_settings(args) | {"response": args.response, "pfer": args.pfer, "kfwer": _kfwer(args)}
+    settings = method_settings(args)
+    settings |= {"response": args.response, "pfer": args.pfer, "kfwer": _kfwer(args)}
     X, y = load_data(args)
     settings |= structure_settings(args, list(X.columns))
     with workers(args):

@@ -8,7 +8,8 @@ import shlex
 KEYWORDS = "fdr|sampler|statistic|response|offset|groups|draws|copies|pfer|signals|runs|amplitude"
 SETTING = re.compile(rf"""(?<![\w'"=-])({KEYWORDS})=(["']?)([\w:]+(?:\.\d+)?)\2""")
 PAIR = re.compile(r"\bkfwer=\((\w+), ([\w.]+)\)")
-LEAVE_OUT = re.compile(r"""Column (['"])(.*?)\1 (?:(?!Column ).)*?[Ll]eave it out\b(?!, --)""")
+# The library calls the response 'y', and --ignore is no remedy for that.
+LEAVE_OUT = re.compile(r"""Column (['"])(?!y\1)(.*?)\1 (?:(?!Column ).)*?[Ll]eave it out\b(?!, --)""")
 # The flag that answers each other remedy that the library words for a data frame.
 REMEDIES = {
     r"mark them as missing": "--missing names the marks of missing cells.",

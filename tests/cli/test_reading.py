@@ -136,6 +136,7 @@ def test_the_message_names_the_flag_that_works(write, content, flags):
         ("y;a\n1;1.234\n2;15.000\n", "decimals or thousands"),
         ("y;a\n1,5;2.5\n2,5;3,5\n", "Line 2, column 'a': '2.5'"),
         ('y,a\n1,"1,234"\n2,"5,678"\n', '--decimal "," or --decimal "." --thousands ","'),
+        ("y;a\n" + "".join(f"1;{k},5\n2;low\n3;low\n" for k in range(11)), "Line 3, column 'a': 'low'"),
         ("y,a\n1,12%\n2,15%\n", "'12%' cannot be read as a number"),
         ("y,a\n1,3\n\n2,<0.1\n", "Line 4, column 'a'"),
     ],
@@ -228,3 +229,9 @@ def test_any_text_gives_a_table_or_an_input_error(tmp_path_factory, rows):
         assert str(path) in str(error)  # noqa: PT017
     else:
         assert 0 < len(X) == len(y) <= len(rows)
+
+
+def test_lines_longer_than_the_csv_modules_limit_on_a_cell(write):
+    names = [f"{'gene' * 100}{j}" for j in range(400)]
+    X, _ = load(write(",".join(["y", *names]) + "\n" + "1," * 400 + "1\n"), "-t", "y")
+    assert list(X) == names
