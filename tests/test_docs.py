@@ -95,7 +95,7 @@ def test_links_between_pages_lead_somewhere():
             target = page.parent / file if file else page
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append(f"{page.name}: {link}")
-    assert broken == []
+    assert not broken, "\n".join(broken)
 
 
 @pytest.mark.parametrize("module", ["", ".datasets", ".testing", ".plots"])

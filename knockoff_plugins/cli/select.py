@@ -77,6 +77,7 @@ def show(args: argparse.Namespace, command: list[str], result: Result, closing: 
     record = run_record(command, result.seed, settings, input_files(args)) | {
         "selected": result.selected_names,
         "threshold": result.threshold,
+        "towards": {result.names[j]: result.towards[j] for j in result.selected if j in result.towards},
         **{name: getattr(result, name) for name in ("error_rate", "guarantee", "rows", "classes", "notes")},
         "explanation": with_flags(result.explanation),
     }

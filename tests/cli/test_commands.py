@@ -141,6 +141,13 @@ def test_an_empty_selection_is_strict_json_and_names_flags(table, knockoffs):
     assert (written["selected"], written["threshold"]) == ([], None)
 
 
+def test_a_file_says_which_label_a_direction_points_to(table, knockoffs):
+    smoker = np.resize(["yes", "no"], 300)
+    table.assign(smoker=smoker, y=table["y"] + 3 * (smoker == "yes")).to_csv("data.csv", index=False)
+    written = json.loads(knockoffs(SELECT + "--format json"))
+    assert (written["towards"], written["table"][-1]["direction"]) == ({"smoker": "yes"}, 1)
+
+
 def test_names_stay_text_in_a_spreadsheet(table, knockoffs):
     table.rename(columns={"f0": "=1+1", "f1": "@a", "f2": "-b"}).to_csv("data.csv", index=False)
     written = pd.read_csv(io.StringIO(knockoffs(SELECT + "--group +g=f3,f4 --format tsv")), sep="\t")
