@@ -30,7 +30,7 @@ CHECKS = 2 + len(LEARNERS)
 
 
 @dataclass(frozen=True)
-class Check:
+class SwapTest:
     """One test of the knockoffs. `p_value` is adjusted for all the tests of a diagnosis."""
 
     name: str
@@ -57,7 +57,7 @@ class Diagnosis:
     """
 
     names: list[Hashable]
-    checks: list[Check]
+    checks: list[SwapTest]
     marginal_p_values: np.ndarray
     correlation_p_values: np.ndarray
     similarity: np.ndarray
@@ -144,31 +144,30 @@ def diagnose(
     if isinstance(groups, str):
         raise InputError("diagnose needs the labels of the groups that the knockoffs were made for.")
     seed, threads, table = to_seed(rng), thread_budget(n_jobs), read_table(X)
-    generator, units = (
-        stream(seed, "diagnose"),
-        components(len(table.names), links_of(labels_of(groups, table))),
-    )
+    units = components(len(table.names), links_of(labels_of(groups, table)))
     with limited(threads):
-        real, knockoff = _examined_rows(table.values, read_knockoffs(table, X_tilde), generator)
-        pairs, owners = _as_numbers(table, real, knockoff, units)
-        ranks = pairs.ranked()
-        marginal, (related, partners) = (
-            swap_tests.marginal_p_values(ranks),
-            swap_tests.correlation_p_values(ranks),
-        )
-        findings = {
-            "marginals": _columns_at_fault(table, owners, marginal, level),
-            "correlations": _pair_at_fault(table, owners, related, partners, level),
-            **{name: _classified(ranks, learn, generator) for name, learn in LEARNERS.items()},
-        }
-        notes = _notes(table, pairs)
+        return _diagnosed(table, read_knockoffs(table, X_tilde), units, level, seed)
+
+
+def _diagnosed(table: Table, copies: np.ndarray, units: np.ndarray, level: float, seed: int) -> Diagnosis:
+    rng = stream(seed, "diagnose")
+    pairs, owners = _as_numbers(table, *_examined_rows(table.values, copies, rng), units)
+    ranks = pairs.ranked()
+    marginal = swap_tests.marginal_p_values(ranks)
+    related, partners = swap_tests.correlation_p_values(ranks)
+    findings = {
+        "marginals": _columns_at_fault(table, owners, marginal, level),
+        "correlations": _pair_at_fault(table, owners, related, partners, level),
+        **{name: _classified(ranks, learn, rng) for name, learn in LEARNERS.items()},
+    }
     checks = [
-        Check(name, float(_adjusted(p)), CHECKS * p > level, text) for name, (p, text) in findings.items()
+        SwapTest(name, float(_adjusted(p)), bool(_adjusted(p) > level), text)
+        for name, (p, text) in findings.items()
     ]
     starts = np.flatnonzero(np.diff(owners, prepend=-1))
-    by_column = [_adjusted(np.minimum.reduceat(p, starts)) for p in (marginal, related)]
+    marginal, related = (_adjusted(np.minimum.reduceat(p, starts)) for p in (marginal, related))
     similarity = np.add.reduceat(_similarity(pairs), starts) / np.bincount(owners)
-    return Diagnosis(table.names, checks, by_column[0], by_column[1], similarity, level, seed, notes)
+    return Diagnosis(table.names, checks, marginal, related, similarity, level, seed, _notes(table, pairs))
 
 
 def _adjusted(p_values: Any) -> np.ndarray:

@@ -163,12 +163,15 @@ class Subject:
         )
 
     def check_groups(self) -> None:
-        scores = self.scores(replace(self.problem, groups=read_only(np.arange(FEATURES) // 2)))
-        real, knockoff = scores.reshape(2, -1, 2).sum(axis=2)
-        if any(real[j // 2] <= knockoff[j // 2] for j in SIGNALS):
+        """The signals share a group: beside noise, one signal need not win a sum of ranks."""
+        groups = np.arange(FEATURES) // 2
+        groups[[0, 1, *SIGNALS]] = *groups[list(SIGNALS)], 0, 0
+        scores = self.scores(replace(self.problem, groups=read_only(groups)))
+        totals = np.concatenate([np.bincount(groups, block) for block in np.split(scores, 2)])
+        if totals[0] <= totals[1:].max():
             raise Fault(
-                "A group that holds a strong signal did not outscore its knockoff group.",
-                "scores that cannot be summed. Declare groups=False.",
+                "A group of strong signals did not outscore the groups of noise.",
+                "scores that cannot be summed, or a misreading of problem.groups. Declare groups=False.",
             )
 
     def _finds_first_signal(self, problem: Problem, setting: str) -> None:

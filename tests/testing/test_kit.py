@@ -96,6 +96,7 @@ WRONG_STATISTICS = {
     "scores one block": (statistic(lambda p: covariance(p)[: p.p]), "shape"),
     "cannot be pickled": (statistic(holds_a_lock()), "pickling"),
     "divides by zero": (statistic(correlation), "a column of zeros"),
+    "fails with groups": (statistic(lambda p: covariance(p) * (p.groups is None)), "groups"),
     "assumes two blocks": (statistic(lambda p: covariance(p)[: 2 * p.p]), "copies"),
 }
 
