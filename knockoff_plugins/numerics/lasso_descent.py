@@ -16,7 +16,7 @@ FEW_COLUMNS = 500
 # Z'Z pays for itself up to this many columns per row, and is kept under 800 MB.
 GRAM_ASPECT, GRAM_COLUMNS = 4, 10_000
 # Descent stops when a sweep moves no gradient by more than this share of the penalty.
-ROUGH, EXACT = 5e-3, 1e-10
+ROUGH, EXACT = 1e-3, 1e-10
 MOST_SWEEPS = 2000
 CONSTANT = 1e-10
 
@@ -65,8 +65,11 @@ class GaussianPath:
         self.target = (model.Zy - cross(self.out, self.out_y)) / self.size
         self.columns, self.gram, self.beta = np.zeros(0, int), np.zeros((0, 0)), np.zeros(0)
         self.pull = np.abs(self.target)
-        if len(self.target) <= FEW_COLUMNS:
-            self._widen(np.arange(len(self.target)))
+        if model.gram is not None and len(self.target) <= FEW_COLUMNS:
+            self.columns, self.beta = np.arange(len(self.target)), np.zeros(len(self.target))
+            self.gram = gram(self.out, -1.0)
+            self.gram += model.gram
+            self.gram *= 1 / self.size
 
     def solve(self, penalties: np.ndarray, exact: bool = False) -> np.ndarray:
         """Coefficients, a row for each penalty."""

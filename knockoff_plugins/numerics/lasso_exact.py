@@ -71,7 +71,7 @@ def exact_path(Z: np.ndarray, y: np.ndarray, most: int | None = None, ratio: flo
 
 
 def greedy_order(Z: np.ndarray, y: np.ndarray, most: int | None = None, refit: bool = True) -> np.ndarray:
-    """The columns in the order that matching pursuit takes them, until nothing is left to fit or it has `most`.
+    """The columns in the order that matching pursuit takes them, until the fit is perfect or has `most`.
 
     Each step takes the column most correlated with the residual. The residual then loses its projection on
     all the columns taken (orthogonal matching pursuit), or without `refit` on that column only.

@@ -73,6 +73,7 @@ class GlmnetPath:
         self.model, self.held = model, held
         self.rows = np.delete(np.arange(len(model.Z)), held)
         self.family = FAMILIES[model.response](model.family.y[self.rows])
+        # The working set, the penalty of the first entry, and whether glmnet has given up.
         self.columns, self.top, self.ended = np.zeros(0, int), 0.0, False
         self.eta = np.zeros((1, len(model.Z), self.family.classes))
         self.eta += self.family.null_intercept() if model.intercept else 0
@@ -98,6 +99,9 @@ class GlmnetPath:
         ratios = self.pull / penalties[-1]
         while len(penalties):
             self.columns = np.union1d(self.columns, np.flatnonzero(ratios > 0.6))
+            if 2 * len(self.columns) > len(ratios):
+                # Screening now saves less than a second call would cost.
+                self.columns = np.arange(len(ratios))
             idle = self.ended or not len(self.columns)
             beta, eta = self._repeat(len(penalties)) if idle else self._fit(penalties, tolerance)
             pulls = self._pulls(eta)
@@ -126,7 +130,9 @@ class GlmnetPath:
         """Coefficients and linear predictors. Past the point where glmnet gives up, its last fit stands."""
         model, classes, width = self.model, self.family.classes, len(self.columns)
         # glmnet needs a penalised column, so the fit of the covariates alone gets one that cannot enter.
-        X = np.hstack([model.Z[:, self.columns if width else [0]], model.covariates])
+        X = model.Z if width == model.Z.shape[1] else model.Z[:, self.columns if width else [0]]
+        if model.covariates.size:
+            X = np.hstack([X, model.covariates])
         penalised = np.arange(X.shape[1]) < max(width, 1)
         training = X.T.take(self.rows, axis=1).T
         # A few larger penalties lead in: from a cold start, a small one converges very slowly.
@@ -155,7 +161,7 @@ def _call_glmnet(
     tolerance: float,
 ) -> Any:
     """glmnet's fitted estimator, or None if it found no solution."""
-    if np.ptp(y[:, 1] if y.ndim > 1 else y) == 0 and (y.ndim == 1 or y[0, 1] == 0):
+    if not (np.ptp(y) if y.ndim == 1 else y[:, 1].any()):
         return None
     solver = SOLVERS[model.response](
         # glmnet scales the penalty factors to a mean of 1.

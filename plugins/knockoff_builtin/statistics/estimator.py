@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from sklearn.pipeline import Pipeline
 import knockoff_plugins as kp
 from knockoff_plugins.errors import require_choice, require_count
 from knockoff_plugins.numerics.lasso import fold_labels
+from knockoff_plugins.numerics.linalg import standardise
 from knockoff_plugins.progress import progress
 
 from .options import has_classes, sklearn_seed, with_covariates
@@ -38,6 +40,9 @@ def estimator(
     """
     require_choice("importance", importance, ("auto", *ATTRIBUTES, "permutation"))
     require_count("repeats", repeats)
+    if estimator is None and not has_classes(problem):
+        # Trees take a tiny variance for none. A user's own estimator may have settings in y's units.
+        problem = replace(problem, y=standardise(problem.y))
     model, Z = _seeded_clone(estimator, problem), with_covariates(problem)
     if importance != "permutation":
         wanted = list(ATTRIBUTES.values()) if importance == "auto" else [ATTRIBUTES[importance]]

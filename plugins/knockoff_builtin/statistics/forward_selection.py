@@ -14,6 +14,9 @@ from .options import require_flag
 def forward_selection(problem: kp.Problem, omp: bool = False) -> np.ndarray:
     """The reversed order of entry: the number of columns for the first, and 0 for any that never enters.
 
+    With groups it is the reciprocal of the place instead, so that late entries cannot outweigh an early one
+    in a group's sum.
+
     Parameters
     ----------
     omp
@@ -22,5 +25,6 @@ def forward_selection(problem: kp.Problem, omp: bool = False) -> np.ndarray:
     require_flag("omp", omp)
     order = greedy_order(problem.Z, problem.y, entry_limit(problem.Z), refit=omp)
     scores = np.zeros(problem.Z.shape[1])
-    scores[order] = len(scores) - np.arange(len(order))
+    places = np.arange(len(order))
+    scores[order] = len(scores) - places if problem.groups is None else 1 / (1 + places)
     return scores

@@ -6,6 +6,7 @@ from typing import Any
 
 import joblib
 import numpy as np
+from sklearn import config_context
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import knockoff_plugins as kp
@@ -22,6 +23,7 @@ def random_forest(
     importance: str = "impurity",
     candidates: int | None = None,
     leaf: int = 5,
+    bins: int | None = None,
 ) -> np.ndarray:
     """Each column's mean importance over scikit-learn trees, grown on bootstrap samples.
 
@@ -38,11 +40,15 @@ def random_forest(
         Columns tried at each split; by default the square root of their number.
     leaf
         The least number of distinct rows in a leaf.
+    bins
+        Splits fall between this many quantile bins of a column: by default √n, and at least 32.
     """
     require_choice("importance", importance, ("impurity", "permutation"))
     require_count("trees", trees)
     require_count("leaf", leaf)
-    Z = np.array(with_covariates(problem), dtype=np.float32, order="F")
+    bins = max(32, int(np.sqrt(problem.n))) if bins is None else bins
+    require_count("bins", bins, 2)
+    Z = _binned(with_covariates(problem), bins)
     candidates = int(np.sqrt(Z.shape[1])) if candidates is None else candidates
     require_count("candidates", candidates)
     kind = DecisionTreeClassifier if has_classes(problem) else DecisionTreeRegressor
@@ -53,7 +59,8 @@ def random_forest(
     def grow(rng: np.random.Generator) -> np.ndarray:
         counts = np.bincount(rng.integers(len(Z), size=len(Z)), minlength=len(Z))
         tree = kind(random_state=int(rng.integers(2**31)), **settings)
-        tree.fit(Z, y, sample_weight=counts.astype(float), check_input=False)
+        with config_context(assume_finite=True, skip_parameter_validation=True):
+            tree.fit(Z, y, sample_weight=counts.astype(float), check_input=False)
         if importance == "impurity":
             return tree.tree_.compute_feature_importances(normalize=False)
         return _out_of_bag_rise(tree, np.ascontiguousarray(Z[counts == 0]), y[counts == 0], rng)
@@ -62,6 +69,16 @@ def random_forest(
     streams = map(np.random.default_rng, problem.rng.integers(2**63, size=trees))
     total = sum(progress(run(map(joblib.delayed(grow), streams)), "Growing trees", trees))
     return np.maximum(total, 0)[: problem.Z.shape[1]] / trees
+
+
+def _binned(Z: np.ndarray, bins: int) -> np.ndarray:
+    """Each column's quantile bins, or its own levels if they are as few. Trees sort tied values faster."""
+    codes = np.empty(Z.shape, np.float32, order="F")
+    for column in range(Z.shape[1]):
+        _, levels, counts = np.unique(Z[:, column], return_inverse=True, return_counts=True)
+        middles = (np.cumsum(counts) - counts / 2) / len(Z)
+        codes[:, column] = levels if len(counts) <= bins else np.floor(bins * middles)[levels]
+    return codes
 
 
 def _out_of_bag_rise(tree: Any, Z: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
