@@ -47,12 +47,16 @@ def as_html(result: Result) -> str:
 def _headline(result: Result) -> str:
     chosen, tested = len(np.unique(result.groups[result.selected])), result.groups.max() + 1
     what = f"groups ({len(result.selected)} columns)" if result.is_grouped else "features"
+    if result.settings["groups"] is None and chosen == len(result.selected):
+        what = "features"
     return f"Selected {chosen} of {tested} {what}, with {result.error_rate}"
 
 
 def _table(result: Result) -> pd.DataFrame:
     frame = result.to_frame().iloc[result.selected].drop(columns="selected")
     frame = frame.iloc[np.lexsort((result.groups[result.selected], -frame["W"]))]
+    if len(np.unique(result.groups[result.selected])) == len(frame):
+        frame = frame.drop(columns="group", errors="ignore")
     numbers = frame.columns.intersection(["W", "q_value", "e_value", "frequency"])
     return frame.assign(
         **{name: frame[name].map("{:.4g}".format if name == "W" else "{:.3g}".format) for name in numbers},

@@ -44,7 +44,7 @@ def _estimated_fdp(positives: np.ndarray, negatives: np.ndarray, offset: int, co
 
 
 def _least(candidates: np.ndarray, passes: np.ndarray) -> float:
-    return float(candidates[passes].min(initial=np.inf))
+    return float(min(candidates[passes][:1], default=np.inf))
 
 
 def threshold(W: ArrayLike, fdr: float = 0.1, offset: int = 1, copies: int = 1) -> float:

@@ -76,6 +76,8 @@ def correlated_clusters(X: np.ndarray) -> list[tuple[int, int]]:
     from scipy.spatial.distance import squareform
 
     n, p = X.shape
+    if p < 2:
+        return []
     S = np.asfortranarray(comparable(X, np.zeros(p)))
     connected = np.arange(p)
     for part in chunks(p, p):

@@ -44,7 +44,8 @@ def minimise(
         step, decrease = newton_step(x, current[1])
         for length in 0.6 ** np.arange(30):
             trial = evaluate(x + length * step)
-            if trial is not None and trial[0] <= current[0] - 0.1 * length * decrease:
+            # The allowance lets a last step pass whose gain is lost in the rounding of the value.
+            if trial is not None and trial[0] <= current[0] - 0.1 * length * decrease + tolerance / 100:
                 break
         else:  # rounding hides any further gain
             return x

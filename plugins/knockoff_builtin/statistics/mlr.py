@@ -88,10 +88,12 @@ class _Model:
         self.on_gram = columns <= max(n, min(WIDEST_GRAM, 12 * n))
         if self.on_gram:
             self.rows = np.ascontiguousarray(self.rotated(self.rotated(gram(problem.Z)).T).T)
-            self.norms = self.rows.diagonal().round(6)
+            squares = self.rows.diagonal()
         else:
             self.rows = np.ascontiguousarray(self.rotated(problem.Z.T), dtype=np.float32)
-            self.norms = np.einsum("ij,ij->i", self.rows, self.rows, dtype=np.float64).round(2)
+            squares = np.einsum("ij,ij->i", self.rows, self.rows, dtype=np.float64)
+        # Equal norms share one logarithm in the sweeps. Erring upwards keeps a singular group stable.
+        self.norms = n * ((squares / n).round(6) + 1e-6)
 
     def rotated(self, A: np.ndarray) -> np.ndarray:
         return A if self.rotation is None else self.rotation @ A

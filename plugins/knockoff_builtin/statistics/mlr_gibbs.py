@@ -133,7 +133,7 @@ def run(
                         explained += beta[j] * (target[picks[unit] * p + j] + state[picks[unit] * p + j])
         if learn_noise:  # y is standardised, so y'y = n
             residual = n - explained if on_gram else _dot(state, state)
-            prior[NOISE] = max(residual, 1e-9 * n) / (2 * rng.standard_gamma(n / 2))
+            prior[NOISE] = max(residual, 1e-7 * n) / (2 * rng.standard_gamma(n / 2))
         error = prior[NOISE] / n
         slab = (squares + 2 * prior[MEAN] ** 2 + 20 * error) / (2 * rng.standard_gamma(1.5 + terms / 2))
         prior[SLAB] = max(slab, LEAST_SLAB * error)

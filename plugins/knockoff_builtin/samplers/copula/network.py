@@ -19,7 +19,7 @@ from knockoff_plugins.numerics.linalg import chunks, gram
 
 from .margins import latent_correlations
 
-RIDGES = np.concatenate([[1e-9], np.geomspace(1e-3, 30, 30)])
+RIDGES = np.concatenate([[1e-12], np.geomspace(1e-5, 100, 60)])
 # A latent residual variance starts at no less than this share of the observed one's square.
 LEAST_RESIDUAL = 0.3
 
@@ -39,7 +39,8 @@ class Network:
 def edges_of(model: Autoregression, roots: int) -> Network:
     """The observed scores' edges, with every root as a further parent of every variable."""
     p = len(model.order)
-    parents = sparse.hstack([sparse.csr_array(np.ones((p, roots))), model.coefficients])
+    # The roots' entries only hold their places.
+    parents = sparse.hstack([sparse.csr_array(np.full((p, roots), 1e-12)), model.coefficients])
     B = sparse.csr_array(sparse.vstack([sparse.csr_array((roots, roots + p)), parents]))
     B.sort_indices()
     return Network(B, np.concatenate([np.ones(roots), model.variances]))
@@ -75,6 +76,7 @@ def match_moments(
         if overlap:  # correlate over the rows that have both cells
             seen = np.sqrt(np.einsum("bii->bi", overlap[0]))
             F = F * seen[:, :, None] * seen[:, None, :] / (overlap[0] + 2 / n)
+        evidence = np.maximum(np.abs(F[:, :-1, -1]), np.abs(B.data[places]).clip(max=1)) + 1 / np.sqrt(n)
         a, b = np.triu_indices(members.shape[1], 1)
         pairs = latent_correlations(
             F[:, a, b].ravel(), members[:, a].ravel(), members[:, b].ravel(), hermite, 0.5 / np.sqrt(n)
@@ -82,16 +84,21 @@ def match_moments(
         F[:, a, b] = F[:, b, a] = pairs.reshape(len(F), -1)
         np.einsum("bii->bi", F)[:] = 1.0
         nodes = members[:, -1]
-        B.data[places], variances[nodes] = _ridge(F, LEAST_RESIDUAL * np.minimum(variances[nodes], 1) ** 2)
+        B.data[places], variances[nodes] = _ridge(
+            F, evidence**2, LEAST_RESIDUAL * np.minimum(variances[nodes], 1) ** 2
+        )
     return Network(B, variances)
 
 
-def _ridge(F: np.ndarray, least: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _ridge(F: np.ndarray, trust: np.ndarray, least: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Regress each last member on the others, with the least ridge that leaves `least` unexplained.
 
     Correlations estimated pair by pair need not fit together, so plain least squares could explain too much.
+    The ridge bears hardest on the parents with the least `trust`, such as a chance meeting of rare values.
     """
-    values, vectors = np.linalg.eigh(F[:, :-1, :-1])
+    trust = trust / trust.max(axis=1, keepdims=True)
+    values, vectors = np.linalg.eigh(F[:, :-1, :-1] * trust[:, :, None] * trust[:, None, :])
+    vectors *= trust[:, :, None]
     values, pulls = values.clip(0), np.einsum("bij,bi->bj", vectors, F[:, :-1, -1])
     left = 1 - np.sum(pulls[:, None] ** 2 / (values[:, None] + RIDGES[:, None]), axis=2)
     ridge = RIDGES[np.argmax(left >= least[:, None], axis=1)]

@@ -1,0 +1,125 @@
+import numpy as np
+import pytest
+from scipy.linalg import toeplitz
+
+import knockoff_plugins as kp
+from knockoff_plugins.datasets import simulate
+from knockoff_plugins.numerics.s_vector import METHODS
+
+
+def assert_exchangeable(joint, copies, groups, atol):
+    """Every diagonal block is the same, and so is every other block, which differs only within groups."""
+    p = len(groups)
+    blocks = joint.reshape(copies + 1, p, copies + 1, p).swapaxes(1, 2)
+    for a, b in np.ndindex(copies + 1, copies + 1):
+        np.testing.assert_allclose(blocks[a, b], blocks[0, 0] if a == b else blocks[0, 1], atol=atol)
+    D = blocks[0, 0] - blocks[0, 1]
+    np.testing.assert_allclose(D[groups[:, None] != groups], 0, atol=atol)
+    return D
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("rows", [200, 41, 30, 22])
+def test_fixed_x_gram_identities(method, rows):
+    X = simulate(rows, 20, signals=0, rng=0).X * np.arange(1, 21) + 100
+    k = kp.sample_knockoffs(X, sampler="fixed", sampler_options={"method": method}, rng=0)
+    Z = np.hstack([k.X, k.X_tilde])
+    D = assert_exchangeable(Z.T @ Z, 1, np.arange(20), 1e-8)
+    np.testing.assert_allclose(k.X.T @ k.X, np.corrcoef(X.T), atol=1e-8)
+    np.testing.assert_allclose([Z.sum(axis=0), Z[:rows].sum(axis=0)], 0, atol=1e-8)
+    assert D.trace() > 0.02
+
+
+@pytest.mark.parametrize("sampler", ["fixed", "conditional"])
+@pytest.mark.parametrize("rows", [200, 50])
+def test_gram_identities_with_copies_groups_and_covariates(sampler, rows):
+    data, groups = simulate(rows, 14, signals=0, rng=0).X, np.arange(12) // 3
+    X, covariates = data[:, :12], data[:, 12:]
+    k = kp.sample_knockoffs(X, sampler=sampler, groups=groups, covariates=covariates, copies=2, rng=0)
+    Z = np.hstack([k.X, k.X_tilde])
+    assert_exchangeable(Z.T @ Z, 2, groups, 1e-8)
+    nuisance = np.column_stack([np.ones(rows), covariates])
+    np.testing.assert_allclose(nuisance.T @ k.X_tilde, np.tile(nuisance.T @ k.X, 2), atol=1e-8)
+
+
+@pytest.mark.parametrize(("copies", "groups"), [(1, np.arange(6)), (3, np.arange(6)), (2, np.arange(6) // 2)])
+@pytest.mark.parametrize("sampler", ["gaussian", "second_order", "copula"])
+def test_joint_covariance(sampler, copies, groups):
+    scales, C = np.geomspace(0.1, 10, 6), toeplitz([1, 0.7, 0.2, -0.1, 0, 0.1])
+    Sigma = C * np.outer(scales, scales)
+    X = np.random.default_rng(0).multivariate_normal(np.arange(6), Sigma, 60_000)
+    options = {"mean": np.arange(6), "covariance": Sigma} if sampler == "gaussian" else {}
+    k = kp.sample_knockoffs(X, sampler=sampler, sampler_options=options, copies=copies, groups=groups, rng=0)
+    Z = (np.hstack([X, k.X_tilde]) - np.tile(np.arange(6), copies + 1)) / np.tile(scales, copies + 1)
+    D = assert_exchangeable(Z.T @ Z / len(Z), copies, groups, 0.02)
+    if groups.max() == 5:
+        np.testing.assert_allclose(D.diagonal(), kp.solve_s(C, copies=copies), atol=0.02)
+
+
+def test_a_given_covariance_conditions_on_covariates():
+    Sigma = toeplitz(0.7 ** np.arange(5))
+    X = np.random.default_rng(0).multivariate_normal(np.zeros(5), Sigma, 60_000)
+    K = kp.sample_knockoffs(X, sampler_options={"covariance": Sigma}, covariates=[2], rng=0).X_tilde
+    np.testing.assert_array_equal(K[:, 2], X[:, 2])
+    assert_exchangeable(np.cov(np.hstack([X, K]).T), 1, np.arange(5), 0.02)
+
+
+@pytest.mark.parametrize("sampler", ["gaussian", "copula"])
+def test_unlabelled_rows_reveal_correlations_that_few_rows_hide(sampler):
+    X = simulate(3030, 200, correlation=0.3, rng=0).X
+
+    def neighbours(options):
+        K = kp.sample_knockoffs(X[:30], sampler=sampler, sampler_options=options, rng=0).X_tilde
+        return np.mean(K[:, 1:] * K[:, :-1])
+
+    assert abs(neighbours({"unlabelled": X[30:]}) - 0.3) < 0.05 < abs(neighbours({}) - 0.3)
+
+
+def test_copula_knockoffs_keep_rare_values_together():
+    rng = np.random.default_rng(0)
+    X = 1.0 * (rng.normal(size=(1000, 40)).repeat(2, axis=1) + 0.4 * rng.normal(size=(1000, 80)) > 2.5)
+    K = kp.sample_knockoffs(X, rng=0).X_tilde
+    np.testing.assert_array_equal(np.sort(K, axis=0), np.sort(X, axis=0))
+    together = [np.sum(A[:, ::2] * B[:, 1::2]) for A, B in [(X, X), (X, K), (K, X), (K, K)]]
+    np.testing.assert_allclose(together, together[0], rtol=0.15)
+
+
+def false_share(result, support):
+    return len(set(result.selected) - set(support)) / max(1, len(result.selected))
+
+
+@pytest.mark.parametrize("signals", [0, 10])
+@pytest.mark.parametrize(
+    ("sampler", "rows"),
+    [
+        ("fixed", 120),
+        ("fixed", 60),
+        ("conditional", 120),
+        ("gaussian", 40),
+        ("second_order", 120),
+        ("copula", 120),
+    ],
+)
+def test_fdr(sampler, rows, signals):
+    shares, found = [], 0
+    for seed in range(60):
+        data = simulate(rows, 40, signals=signals, amplitude=8, rng=seed)
+        X = np.exp(data.X / 2).round() if sampler == "copula" and not signals else data.X
+        result = kp.knockoff_filter(
+            X, data.y, fdr=0.2, sampler=sampler, statistic_options={"sweeps": 100}, rng=seed
+        )
+        shares.append(false_share(result, data.support))
+        found += len(set(result.selected) & set(data.support))
+    assert np.mean(shares) <= 0.2 + 2 * np.std(shares) / np.sqrt(60)
+    assert found >= 0.25 * 60 * signals
+
+
+def test_missing_cells_do_not_make_neighbours_look_important():
+    wins = []
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        X = simulate(800, 30, correlation=0.7, rng=seed).X
+        y = 2 * X[:, 1::5].sum(axis=1) + rng.normal(size=800)
+        W = kp.knockoff_filter(np.where(rng.random(X.shape) < 0.1, np.nan, X), y, rng=seed).W
+        wins += [*(W[0::5] > 0), *(W[2::5] > 0)]
+    assert np.mean(wins) < 0.5 + 2 * 0.5 / np.sqrt(len(wins))
