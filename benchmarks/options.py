@@ -139,7 +139,7 @@ def overlap(tables: int) -> None:
             ]
             scores.append(np.mean([len(a & b) / max(1, len(a | b)) for a, b in combinations(lists, 2)]))
         print(
-            f"draws={draws}: Jaccard {np.mean(scores):.3f} ± {pd.Series(scores).sem():.3f}, least {min(scores):.3f}"
+            f"draws={draws}: {np.mean(scores):.3f} ± {pd.Series(scores).sem():.3f}, least {min(scores):.3f}"
         )
 
 

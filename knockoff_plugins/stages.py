@@ -10,14 +10,14 @@ import pandas as pd
 
 from .auto import choose_sampler, choose_statistic
 from .errors import InputError, require_count
-from .inputs.dataset import Dataset, make_dataset
+from .inputs.dataset import make_dataset
 from .inputs.groups import components, labels_of, links_of
 from .inputs.response import read_response
 from .inputs.table import Table, as_container, check_aligned, read_table
 from .methods import check_statistic_fits
-from .numerics.linalg import standardise_in_place
 from .parallel import limited, thread_budget
 from .problem import Knockoffs
+from .restore import in_user_columns
 from .sampling import extend_response, fit_sampler
 from .scoring import Scorer
 from .seeds import stream, to_seed
@@ -53,53 +53,7 @@ def sample_knockoffs(
         data = make_dataset(X, groups=groups, covariates=covariates)
         method = choose_sampler(sampler, sampler_options, data, copies)
         drawn = fit_sampler(method, data, copies, seed, threads).draw(stream(seed, "sample"))
-    real = _in_user_columns(data, drawn.X, drawn.X)
-    if len(data.columns) == len(data.units) and not data.table.levels:
-        return Knockoffs(real, drawn.X_tilde)
-    blocks = [_in_user_columns(data, block, drawn.X) for block in np.hsplit(drawn.X_tilde, copies)]
-    if _holds_levels(data.table, blocks):
-        return Knockoffs(
-            _decoded(data.table, real), pd.concat([_decoded(data.table, b) for b in blocks], axis=1)
-        )
-    return Knockoffs(real, np.hstack(blocks))
-
-
-def _in_user_columns(data: Dataset, block: np.ndarray, real: np.ndarray) -> np.ndarray:
-    """Put back the columns that the sampler did not see. `real` is the X that `block` belongs to."""
-    if len(data.columns) == len(data.units):
-        return block
-    values = data.table.values
-    full = np.zeros((len(block), values.shape[1]))
-    full[: len(values)] = values
-    full[:, data.columns] = block
-    for j, (sources, weights) in data.redundant.items():
-        seen = np.flatnonzero(~np.isnan(values[:, [j, *sources]]).any(axis=1))
-        if j in data.table.levels and len(sources) == 1:
-            recode = dict(zip(values[seen, sources[0]], values[seen, j], strict=True))
-            full[:, j] = [recode.get(code, np.nan) for code in full[:, sources[0]]]
-            continue
-        # The relation holds on the standardised scale, whether or not the sampler rescaled X.
-        centres, scales = standardise_in_place(real[seen][:, np.searchsorted(data.columns, sources)])
-        centre, scale = standardise_in_place(values[seen][:, [j]])
-        if not np.array_equal(
-            real[seen, np.searchsorted(data.columns, sources[0])], values[seen, sources[0]]
-        ):
-            centre, scale = centres[:1], scales[:1]
-        full[:, j] = centre + scale * (((full[:, sources] - centres) / scales) @ weights)
-    return full
-
-
-def _holds_levels(table: Table, blocks: list[np.ndarray]) -> bool:
-    """False also where a sampler treated a two-level column as a number."""
-    codes = [np.nan_to_num(block[:, list(table.levels)]) for block in blocks]
-    return bool(table.levels) and not any((block % 1).any() for block in codes)
-
-
-def _decoded(table: Table, values: np.ndarray) -> pd.DataFrame:
-    frame = pd.DataFrame(values, columns=table.names, index=table.index)
-    for j, levels in table.levels.items():
-        frame.isetitem(j, pd.Categorical.from_codes(np.nan_to_num(values[:, j], nan=-1).astype(int), levels))
-    return frame
+    return in_user_columns(data, drawn, rescaled=method.spec.kind == "fixed_x")
 
 
 def compute_statistic(

@@ -94,6 +94,11 @@ def make_dataset(
     tested = _informative(table, tested, adjusted, notes)
     if outcome is not None:
         _refuse_copies_of_y(table, tested, outcome)
+        if (
+            adjusted is not None
+            and not _left_by(adjusted, outcome.values.reshape(len(adjusted), -1)[:, :1])[0]
+        ):
+            raise InputError("The covariates determine y exactly. Is y itself among them?")
     redundant = _redundant(table, tested, notes)
     columns = np.setdiff1d(tested, list(redundant))
     features = _take(table, columns)
@@ -123,9 +128,7 @@ def _informative(
         notes.append(f"Set aside as constant or empty: {table.quote(tested[~varies])}.")
     tested = tested[varies]
     if covariates is not None and len(tested):
-        left = comparable(_take(table, tested), np.zeros(len(tested)))
-        project_out(left, basis(covariates))
-        free = np.einsum("ij,ij->j", left, left) > TOLERANCE * len(left)
+        free = _left_by(covariates, _take(table, tested))
         if not free.all():
             notes.append(f"Set aside as determined by the covariates: {table.quote(tested[~free])}.")
         tested = tested[free]
@@ -136,9 +139,16 @@ def _informative(
     return tested
 
 
+def _left_by(covariates: np.ndarray, X: np.ndarray) -> np.ndarray:
+    """Whether each column varies beyond what the covariates explain."""
+    left = comparable(X, np.zeros(X.shape[1]))
+    project_out(left, basis(covariates))
+    return np.einsum("ij,ij->j", left, left) > TOLERANCE * len(left)
+
+
 def _refuse_copies_of_y(table: Table, tested: np.ndarray, outcome: Response) -> None:
-    # On the first rows a copy of y shows already, so few columns need a look at all of them.
-    for rows in (slice(200), slice(None)):
+    # A copy of y shows on a sample of rows already, so few columns need a look at all of them.
+    for rows in (slice(None, None, len(outcome.values) // 200 + 1), slice(None)):
         y, X = outcome.values[rows], table.values[rows][:, tested]
         levels = table.level_counts()[tested]
         targets = np.column_stack([y, y] if y.ndim == 1 else [y])
@@ -147,7 +157,7 @@ def _refuse_copies_of_y(table: Table, tested: np.ndarray, outcome: Response) -> 
             [cross(comparable(X[:, part], levels[part]), targets) for part in chunks(*X.T.shape)]
         )
         same = 1 - (fits / len(y)) ** 2 < TOLERANCE
-        undecided = rows.stop is not None and not targets.any(axis=0).all()
+        undecided = rows.step is not None and not targets.any(axis=0).all()
         tested = tested[same.any(axis=1) | undecided]
         if not len(tested):
             return

@@ -11,6 +11,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import blas, lapack
 
+from ..progress import progress
 from .linalg import inverse_from, largest_eigenvalue, matmul, minus_diagonal, try_cholesky
 from .s_newton import start
 
@@ -25,7 +26,7 @@ def sdp(bound: np.ndarray) -> np.ndarray:
     while (M_factor := try_cholesky(minus_diagonal(bound, s))) is None:
         s = s / 2
     Y, Y_factor, duals = np.eye(p), np.eye(p, order="F"), np.ones((2, p))
-    for _ in range(MOST_STEPS):
+    for _ in progress(iter(range(MOST_STEPS)), "SDP steps"):
         boxes = np.array([s, 1 - s])
         gap = np.einsum("ij,ij->", bound, Y) - s @ Y.diagonal() + np.sum(boxes * duals)
         if gap < GAP * p:

@@ -134,6 +134,7 @@ def given_covariance(matrix):
         ({"X": np.where(np.arange(40) == 7, np.inf, X)}, "infinite values in column 'x7'"),
         ({"y": np.ones(300)}, "y is constant"),
         ({"y": np.where(y > 0, np.inf, y)}, "y has infinite"),
+        ({"covariates": 2 * y}, "covariates determine y"),
         ({"fdr": 10}, "fdr must be"),
         ({"rng": -1}, "rng must be"),
         ({"copies": 0}, "copies must be"),

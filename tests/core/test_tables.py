@@ -85,6 +85,9 @@ def test_a_redundant_columns_knockoff_keeps_the_relation():
     X = np.column_stack([DATA.X[:, :5], 5 - 2 * DATA.X[:, 0], DATA.X[:, 1] + DATA.X[:, 2], np.ones(300)])
     K = kp.sample_knockoffs(X, rng=0).X_tilde
     np.testing.assert_allclose(K[:, 5:], np.column_stack([5 - 2 * K[:, 0], K[:, 1] + K[:, 2], np.ones(300)]))
+    binary = 0.1 + 0.7 * (X[:, [0, 1, 2, 0]] > 1)
+    K = kp.sample_knockoffs(binary, rng=0).X_tilde
+    np.testing.assert_array_equal(K[:, 3], K[:, 0])
     k = kp.sample_knockoffs(X[:, :6], sampler="fixed", rng=0)
     np.testing.assert_allclose(k.X_tilde.T @ k.X_tilde, k.X.T @ k.X, atol=1e-8)
     np.testing.assert_allclose(k.X[:, 5], -k.X[:, 0], atol=1e-12)

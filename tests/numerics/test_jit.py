@@ -1,0 +1,35 @@
+import os
+import subprocess
+import sys
+
+KERNEL = """
+from knockoff_plugins.numerics.jit import kernel
+
+@kernel
+def double(x):
+    return 2 * x
+
+print(double(21))
+"""
+
+
+def run(script, **variables):
+    environment = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"} | variables
+    done = subprocess.run(
+        [sys.executable, script], capture_output=True, text=True, env=environment, check=True
+    )
+    assert done.stdout == "42\n"
+    return done.stderr
+
+
+def test_only_the_first_run_compiles_and_it_says_so(tmp_path):
+    (tmp_path / "module.py").write_text(KERNEL)
+    assert "compiling" in run(tmp_path / "module.py")
+    assert run(tmp_path / "module.py") == ""
+
+
+def test_kernels_run_where_no_cache_can_be_written(tmp_path):
+    (tmp_path / "module.py").write_text(KERNEL)
+    blocked = tmp_path / "__pycache__"
+    blocked.touch()  # a file in the folder's place stops even root
+    assert "compiling" in run(tmp_path / "module.py", XDG_CACHE_HOME=str(blocked), HOME=str(blocked))
