@@ -43,3 +43,22 @@ def knockpy_filter(X, y, seed=0, ksampler="gaussian", fstat="lasso", **forward):
     with quiet():
         run = knockpy.KnockoffFilter(ksampler=ksampler, fstat=fstat)
         return run.forward(X=np.array(X, float), y=np.array(y, float), **forward)
+
+
+# R's clock, after the packages are loaded. mclapply gets its default of two cores back.
+R_TIMED = """function(source, kind, y, ...) {
+  list2env(list(...), environment())
+  y <- as_response(y, kind)
+  for (package in c("knockoff", "glmnet", "ranger", "stabs", "lars", "doParallel")) loadNamespace(package)
+  library(knockoff)
+  options(mc.cores = 2)
+  capture.output(seconds <- system.time(eval(parse(text = source)))[["elapsed"]])
+  seconds
+}"""
+
+
+def r_seconds(source, y, kind, matrices):
+    """The seconds that R takes over the expression `source`, which sees y and the named `matrices`."""
+    with quiet():
+        # R's clock counts whole milliseconds.
+        return max(float(call(R_TIMED, source, kind, y, options=matrices, seed=0)[0]), 0.001)

@@ -58,8 +58,10 @@ bridge <- local({
     as.numeric(W)
   }
 
-  # For the references of the parity table: W from a score per column, and absolute coefficients over classes.
-  contrast <- function(scores) head(scores, length(scores) / 2) - tail(scores, length(scores) / 2)
+  # For the references of the parity table.
+  contrast <- function(scores) drop(matrix(scores, ncol = 2) %*% c(1, -1))
+  signed_max <- function(scores) apply(matrix(scores, ncol = 2), 1, max) * sign(contrast(scores))
+  unit <- function(y) (y - mean(y)) / sqrt(mean((y - mean(y))^2))
   summed <- function(beta) as.matrix(if (is.list(beta)) Reduce(`+`, lapply(beta, abs)) else abs(beta))
 
   parameter_names <- function(sources) unlist(lapply(sources, function(source) names(formals(resolve(source)))))

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import os
 import pickle
 import subprocess
 import sys
 import tempfile
 import threading
+import time
 import warnings
 import weakref
 from collections.abc import Mapping
@@ -53,26 +55,32 @@ class Worker:
 
     def ask(self, request: dict[str, Any], timeout: float | None) -> dict[str, Any]:
         """R's answer. Whatever interrupts the exchange also ends the worker, which would be out of step."""
-        pipes: Any = self.process
-        alarm = threading.Timer(timeout or threading.TIMEOUT_MAX, _kill, [self.process])
-        alarm.daemon = True
-        alarm.start()
+        answers: list[dict[str, Any]] = []
+        exchange = threading.Thread(target=_exchange, args=(self.process, request, answers), daemon=True)
+        deadline = time.monotonic() + (timeout or math.inf)
         try:
-            pickle.dump(request, pipes.stdin, protocol=pickle.HIGHEST_PROTOCOL)
-            pipes.stdin.flush()
-            return pickle.load(pipes.stdout)
-        except (EOFError, BrokenPipeError, pickle.UnpicklingError):
-            status = self.process.wait()
-            self.stop()
-            alarm.join(0.1)
-            late = alarm.finished.is_set()
-            cause = f"took more than {timeout} s and was stopped" if late else f"ended with status {status}"
-            raise RError(f"R {cause}. The next call starts a new R.") from None
+            exchange.start()
+            # Short waits, because some libraries make blocking calls resume after Ctrl-C.
+            while exchange.is_alive() and time.monotonic() < deadline:
+                exchange.join(0.1)
+            if answers:
+                return answers[0]
+            if exchange.is_alive():
+                raise RError(f"R took more than {timeout} s and was stopped. The next call starts a new R.")
+            with suppress(subprocess.TimeoutExpired):
+                self.process.wait(5)
+            raise RError(f"R ended with status {self.process.returncode}. The next call starts a new R.")
         except BaseException:
             self.stop()
             raise
-        finally:
-            alarm.cancel()
+
+
+def _exchange(process: Any, request: dict[str, Any], answers: list[dict[str, Any]]) -> None:
+    """Add the answer to `answers`, unless the worker ends or its pipes are closed first."""
+    with suppress(EOFError, OSError, ValueError, pickle.UnpicklingError):
+        pickle.dump(request, process.stdin, protocol=pickle.HIGHEST_PROTOCOL)
+        process.stdin.flush()
+        answers.append(pickle.load(process.stdout))
 
 
 def _end(process: subprocess.Popen[bytes], scratch: tempfile.TemporaryDirectory[str]) -> None:
@@ -141,7 +149,7 @@ def call(
     RError
         With R's message. R's warnings are issued as `RWarning`.
     """
-    if timeout is not None and not (isinstance(timeout, Real) and 0 < timeout <= threading.TIMEOUT_MAX):
+    if timeout is not None and not (isinstance(timeout, Real) and float(timeout) > 0):
         raise InputError(f"timeout must be a positive number of seconds, not {timeout!r}.")
     request = {"source": function, "options": options or None, "seed": seed, "threads": thread_budget(n_jobs)}
     request = {**_portable(request), "args": [_portable(each) for each in args]}

@@ -45,17 +45,15 @@ class Case:
         """The features, then their knockoffs."""
         return np.hstack([self.X, self.X_tilde])
 
-    @property
-    def is_regular(self) -> bool:
-        """Whether the sample covariance is far enough from singular to be used as it is."""
-        return _is_regular(self.X.T @ self.X / len(self.X))
+    def singular(self) -> str | None:
+        """Why the stages that use the sample covariance as it is cannot run."""
+        regular = _is_regular(self.X.T @ self.X / len(self.X))
+        return None if regular else "the sample covariance is singular or nearly so"
 
     def not_tall(self) -> str | None:
         """Why the stages that need X and its knockoffs at full rank cannot run."""
         n, p = self.X.shape
-        if n <= 2 * p + 1:
-            return "needs n > 2p + 1"
-        return None if self.is_regular else "needs columns that are less collinear"
+        return "needs n > 2p + 1" if n <= 2 * p + 1 else self.singular()
 
 
 def make_case(X: Any, y: Any, response: str, seed: int) -> Case:

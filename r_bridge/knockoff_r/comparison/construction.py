@@ -77,14 +77,13 @@ def _sampler_stages(name: str, moments: Callable[[Case], dict[str, np.ndarray]])
         )
 
     def obstacle(case: Case) -> str | None:
-        return (
-            None
-            if moments(case) or case.is_regular
-            else "the two sides shrink a singular covariance differently"
-        )
+        # The two sides shrink a singular covariance differently.
+        return None if moments(case) else case.singular()
 
     return [
-        Stage(f"{name} sampler", partial(ours, f), partial(theirs, f), in_distribution(of), True, obstacle)
+        Stage(
+            f"{name} sampler, {of}", partial(ours, f), partial(theirs, f), in_distribution(), True, obstacle
+        )
         for of, f in {"joint moments": _joint_moments, "distance to X": _distances}.items()
     ]
 

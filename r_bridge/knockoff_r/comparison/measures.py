@@ -36,13 +36,13 @@ def largest_gap(tolerance: float, of: str = "W") -> Measure:
         gaps = np.abs(theirs.reshape(-1, ours.size) - ours).max(axis=1)
         return _share(gaps.min(), np.abs(theirs).max()), tolerance
 
-    return Measure(f"largest relative gap in {of}", gap)
+    return Measure(f"relative gap in {of}", gap)
 
 
 def unequal(of: str, share: float = 0.0, slack: float = 0.0) -> Measure:
     """For discrete answers: how many differ by over `slack`. A solver's precision may tip a `share`."""
     return Measure(
-        f"number of unequal {of}",
+        f"unequal {of}",
         lambda ours, theirs: (
             float(np.count_nonzero(~np.isclose(ours, theirs, rtol=1e-8, atol=slack))),
             float(np.ceil(share * theirs.size)),
@@ -50,11 +50,11 @@ def unequal(of: str, share: float = 0.0, slack: float = 0.0) -> Measure:
     )
 
 
-def in_distribution(of: str, floor: float = 1e-9) -> tuple[Measure, Measure]:
+def in_distribution(floor: float = 1e-9) -> tuple[Measure, Measure]:
     """For random answers: their means and their spreads over seeds.
 
     The two means may be as far apart as two of R's own runs are, in root mean square. With k runs a side,
-    equal distributions are expected at 1/√k of that. `floor` is the least tolerance, as a share of R's answer.
+    equal distributions are expected at 1/√k of that. `floor` is the least relative tolerance.
     """
 
     def spread(runs: np.ndarray, size: float) -> float:
@@ -71,4 +71,4 @@ def in_distribution(of: str, floor: float = 1e-9) -> tuple[Measure, Measure]:
         ratio = spread(ours, _rms(theirs)) / spread(theirs, _rms(theirs))
         return max(ratio, 1 / ratio), 3.0
 
-    return Measure(f"gap in mean {of}", means), Measure("ratio of spreads", spreads)
+    return Measure("relative gap in means", means), Measure("ratio of spreads", spreads)

@@ -9,19 +9,20 @@ from typing import Any
 import knockoff_plugins as kp
 from knockoff_plugins.datasets.simulated import simulate
 from knockoff_plugins.errors import require_count, unknown_name
+from knockoff_plugins.methods import resolve
 from knockoff_plugins.progress import progress
 from knockoff_plugins.seeds import stream, to_seed
 
 from ..installation import PACKAGES, unavailable
 from ..worker import RError, RWarning, call, r_seed
-from . import construction, lasso
+from . import classical, construction, lasso
 from .case import make_case
 from .measures import in_distribution
 from .report import Parity
 from .sides import ours, theirs
 from .stage import Stage
 
-STAGES = [*construction.STAGES, *lasso.STAGES]
+STAGES = [*construction.STAGES, *lasso.STAGES, *classical.STAGES]
 # Loads the packages too, so that their loading is not timed.
 VERSIONS = """function(packages) {
   paste(c("R", packages), c(format(getRversion()), sapply(packages, getNamespaceVersion)))
@@ -82,8 +83,8 @@ def parity(
     case = make_case(X, y, response, seed)
     if r_function is not None:
         sides = ours(statistic, case.kind, statistic_options), theirs(r_function, case.kind, r_options)
-        name = getattr(statistic, "name", None) or getattr(statistic, "__name__", str(statistic))
-        chosen = [Stage(name, *sides, in_distribution("W", tolerance), random=True)]
+        name = resolve(kp.StatisticSpec, statistic, statistic_options).spec.name
+        chosen = [Stage(name, *sides, in_distribution(tolerance), random=True)]
     versions = ", ".join(call(VERSIONS, ["knockoff", "glmnet"]))
     seeds = [r_seed(stream(seed, "sample", run)) for run in range(runs)]
     with warnings.catch_warnings(action="ignore", category=RWarning):

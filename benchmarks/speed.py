@@ -1,0 +1,88 @@
+"""Times everything: beside R knockoff and knockpy, at start-up, at scale, and across all methods and options.
+
+    python benchmarks/speed.py                     every row
+    python benchmarks/speed.py lasso "s by"        the rows whose "part: name" holds one of these texts
+    python benchmarks/speed.py --scale 0.05        toy sizes, to check that the rows run
+    python benchmarks/speed.py --saved --docs      run nothing, and write docs/performance.md
+
+Each result is saved at once, and replaces the row's earlier one. The status is 1 if a goal is missed.
+"""
+
+import argparse
+import json
+import sys
+import warnings
+from dataclasses import asdict
+
+from resume import RESULTS
+from timing import matrix, processes, races, report
+from timing.clock import Timing
+
+from knockoff_plugins.datasets.files import write_whole
+
+
+def arguments():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument(
+        "filters", nargs="*", metavar="TEXT", help=f"the parts are {', '.join(report.TITLES)}"
+    )
+    parser.add_argument("--scale", type=float, default=1.0, help="multiply the sizes by this")
+    parser.add_argument(
+        "--full", action="store_true", help="the matrix at every size through every interface"
+    )
+    parser.add_argument("--list", action="store_true", help="name the rows, and run nothing")
+    parser.add_argument("--saved", action="store_true", help="show saved results, and run nothing")
+    parser.add_argument(
+        "--docs", action="store_true", help="write all saved results into docs/performance.md"
+    )
+    args = parser.parse_args()
+    if args.docs and args.scale != 1:
+        parser.error("--docs is for results at full scale")
+    return args
+
+
+def attempt(row):
+    """A row's timing. An error is its result, so that a long run goes on."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return row.run()
+    except Exception as error:
+        return Timing(error=f"{type(error).__name__}: {error}")
+
+
+def by_part(rows, saved):
+    results = {}
+    for row in rows:
+        if found := saved.get(f"{row.part}: {row.name}"):
+            results.setdefault(row.part, {})[row.name] = Timing(**found)
+    return results
+
+
+def main():
+    args = arguments()
+    rows = [*races.rows(args.scale), *processes.rows(args.scale), *matrix.rows(args.scale, args.full)]
+    texts = [text.lower() for text in args.filters or [""]]
+    named = {f"{row.part}: {row.name}": row for row in rows}
+    chosen = {key: row for key, row in named.items() if any(text in key.lower() for text in texts)}
+    if args.list or not chosen:
+        print("\n".join(chosen) or "No row matches. --list names them.")
+        return int(not chosen)
+    path = RESULTS / f"speed-{args.scale:g}.json"
+    saved = json.loads(path.read_text()) if path.exists() else {}
+    for key, row in {} if args.saved else chosen.items():
+        timing = attempt(row)
+        saved[key] = asdict(timing)
+        write_whole(path, json.dumps(saved).encode())
+        figures = report.figure(timing.seconds, " s"), report.figure(timing.ratio, "×"), timing.verdict
+        print(key, *filter(None, figures), sep="  ", file=sys.stderr)
+    results = by_part(chosen.values(), saved)
+    print(report.as_text(results))
+    if args.docs:
+        report.write_docs(by_part(rows, saved))
+    return int(any(timing.margin < 1 for part in results.values() for timing in part.values()))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

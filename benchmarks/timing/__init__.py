@@ -1,0 +1,1 @@
+"""The rows of speed.py, and how they are measured and reported."""
