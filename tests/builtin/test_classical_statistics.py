@@ -179,6 +179,12 @@ def test_ridge_shrinks_noise_more_than_signal():
         assert least < score("ridge", given).max() / score("ols", given).max() < most
 
 
+def test_stability_selection_on_a_wide_table_s_grid_is_close_to_the_exact_path(monkeypatch):
+    exact = score("stability_selection", problem())
+    monkeypatch.setattr("knockoff_builtin.statistics.stability_selection.WIDEST_EXACT", 10)
+    np.testing.assert_allclose(score("stability_selection", problem()), exact, atol=0.1)
+
+
 def test_late_entries_do_not_outweigh_a_group_s_signal():
     given = replace(problem(), groups=np.arange(12) // 2)
     assert top(score("forward_selection", given, omp=True).reshape(-1, 2).sum(axis=1)) == {0, 3}

@@ -117,6 +117,16 @@ def test_exact_entries_are_the_knots_of_scikit_learn_s_path(shape, seed):
     np.testing.assert_allclose(np.where(entries > 1e-4, entries, 0), expected, rtol=1e-6)
 
 
+@pytest.mark.parametrize("method", ["sdp", "equi"])
+def test_exact_path_stays_optimal_beside_nearly_singular_knockoffs(method):
+    X, y = data(150, 30, correlation=0.8)
+    pair = kp.sample_knockoffs(X, sampler="fixed", sampler_options={"method": method}, rng=0)
+    Z = standardise(np.hstack([pair.X, pair.X_tilde]))
+    beta = exact_path(Z, y, ratio=1e-3).beta
+    residual = y - y.mean() - Z @ beta
+    assert_optimal(Z.T @ residual / len(y), beta, 1e-3 * residual.std(), 1e-6)
+
+
 def test_a_short_exact_path_is_the_start_of_the_whole():
     Z, y = data(100, 400)
     whole, short = exact_path(Z, y).entries, exact_path(Z, y, most=10).entries

@@ -9,9 +9,11 @@ from scipy.stats import rankdata
 import knockoff_plugins as kp
 from knockoff_plugins.errors import require_count
 from knockoff_plugins.numerics.families import FAMILIES
-from knockoff_plugins.numerics.lasso import entry_penalties, fold_labels
+from knockoff_plugins.numerics.lasso import ENTRY_GRID, entry_penalties, fold_labels
 from knockoff_plugins.parallel import limited
 from knockoff_plugins.progress import progress
+
+WIDEST_EXACT = 10_000
 
 
 def stability_selection(problem: kp.Problem, pairs: int = 50, steps: int | None = None) -> np.ndarray:
@@ -45,5 +47,9 @@ def _share_of_steps(problem: kp.Problem, rows: np.ndarray, steps: int) -> np.nda
     spread = np.sqrt(np.einsum("ij,ij->j", Z, Z) / len(Z))
     Z *= np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-8)
     covariates = None if problem.covariates is None else problem.covariates[rows]
-    entries = entry_penalties(Z, problem.y[rows], problem.response, covariates=covariates, most=steps)
+    # The exact path reads all of Z at each knot. On a wide table a grid is quicker, and ties average out.
+    grid = ENTRY_GRID if Z.shape[1] > WIDEST_EXACT and problem.response == "continuous" else None
+    entries = entry_penalties(
+        Z, problem.y[rows], problem.response, covariates=covariates, grid=grid, most=steps
+    )
     return (entries > 0) * np.maximum(steps + 1 - rankdata(-entries), 0) / steps
