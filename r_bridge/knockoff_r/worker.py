@@ -151,7 +151,12 @@ def call(
     """
     if timeout is not None and not (isinstance(timeout, Real) and float(timeout) > 0):
         raise InputError(f"timeout must be a positive number of seconds, not {timeout!r}.")
-    request = {"source": function, "options": options or None, "seed": seed, "threads": thread_budget(n_jobs)}
+    request: dict[str, Any] = {
+        "source": function,
+        "options": options or None,
+        "seed": seed,
+        "threads": thread_budget(n_jobs),
+    }
     request = {**_portable(request), "args": [_portable(each) for each in args]}
     answer = _sessions.setdefault(os.getpid(), Session()).ask(request, timeout)
     for message in answer["warnings"]:

@@ -60,8 +60,8 @@ def _as_shares(side: Side) -> Side:
     return shares
 
 
-def _random(name: str) -> Stage:
-    sides = _as_shares(ours(name)), _as_shares(theirs(f"knockoff::stat.{name}"))
+def _random(name: str, **options: int) -> Stage:
+    sides = _as_shares(ours(name, options=options)), _as_shares(theirs(f"knockoff::stat.{name}"))
     return Stage(name, *sides, in_distribution(), random=True)
 
 
@@ -104,6 +104,7 @@ STAGES = [
     _at_full_rank("sqrt_lasso", ours("sqrt_lasso"), theirs(EXACT_ENTRY, options={"root": True})),
     Stage("sqrt_lasso_coefdiff", ours("sqrt_lasso_coefdiff"), theirs(SQRT_LASSO), [largest_gap(1e-3)]),
     _random("stability_selection"),
-    _random("random_forest"),
+    # ranger sets no least size for a leaf.
+    _random("random_forest", leaf=1),
     Stage("whole filter", _our_filter, _r_filter, in_distribution(), random=True, obstacle=Case.singular),
 ]
