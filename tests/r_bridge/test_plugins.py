@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -8,7 +11,7 @@ from knockoff_r import RError, call
 from knockoff_r.specs import SAMPLERS, STATISTICS
 
 pytestmark = [pytest.mark.usefixtures("live_r"), pytest.mark.filterwarnings("ignore::knockoff_r.RWarning")]
-QUICK = {"r_forward_selection": {"omp": True}}
+OPTIONS = {"r_forward_selection": {"omp": True}}
 
 
 def test_every_exported_method_is_a_plugin():
@@ -17,13 +20,19 @@ def test_every_exported_method_is_a_plugin():
     assert {f"r_{name.partition('.')[2]}" for name in methods} == {s.name for s in [*SAMPLERS, *STATISTICS]}
 
 
+def test_the_page_maps_every_exported_function():
+    page = (Path(__file__).parents[2] / "docs" / "r.md").read_text(encoding="utf-8")
+    listed = re.findall(r"^\| `([\w.]+)[`(].*\|.*\|.*\|$", page, flags=re.MULTILINE)
+    assert set(call("getNamespaceExports", "knockoff").tolist()) <= set(listed)
+
+
 @pytest.mark.parametrize(
     ("name", "kind"),
     [(s.name, kind) for s in STATISTICS for kind in sorted(s.responses) if s.name != "r_sqrt_lasso"],
 )
 def test_each_statistic_favours_the_signals(name, kind):
     data = simulate(300, 10, signals=4, amplitude=20, correlation=0.2, response=kind, rng=0)
-    settings = {"statistic": name, "statistic_options": QUICK.get(name), "response": kind}
+    settings = {"statistic": name, "statistic_options": OPTIONS.get(name), "response": kind}
     W = kp.knockoff_filter(data.X, data.y, sampler="gaussian", rng=0, **settings).W
     assert set(np.argsort(-W)[:4]) == set(data.support)
 

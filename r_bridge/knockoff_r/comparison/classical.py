@@ -12,7 +12,7 @@ import knockoff_plugins as kp
 from ..worker import call
 from .case import Case
 from .measures import in_distribution, largest_gap
-from .sides import ours, theirs
+from .sides import Options, ours, theirs
 from .stage import Side, Stage
 
 CORRELATION = "function(X, X_k, y, method) contrast(abs(cor(cbind(X, X_k), y, method = method)))"
@@ -60,7 +60,7 @@ def _as_shares(side: Side) -> Side:
     return shares
 
 
-def _random(name: str, **options: int) -> Stage:
+def _random(name: str, options: Options | None = None) -> Stage:
     sides = _as_shares(ours(name, options=options)), _as_shares(theirs(f"knockoff::stat.{name}"))
     return Stage(name, *sides, in_distribution(), random=True)
 
@@ -104,7 +104,7 @@ STAGES = [
     _at_full_rank("sqrt_lasso", ours("sqrt_lasso"), theirs(EXACT_ENTRY, options={"root": True})),
     Stage("sqrt_lasso_coefdiff", ours("sqrt_lasso_coefdiff"), theirs(SQRT_LASSO), [largest_gap(1e-3)]),
     _random("stability_selection"),
-    # ranger sets no least size for a leaf.
-    _random("random_forest", leaf=1),
+    # ranger sets no least size for a leaf, and splits between any two values.
+    _random("random_forest", lambda case: {"leaf": 1, "bins": len(case.X)}),
     Stage("whole filter", _our_filter, _r_filter, in_distribution(), random=True, obstacle=Case.singular),
 ]

@@ -74,13 +74,13 @@ def _entry_times(kind: str) -> Stage:
     )
 
 
-def _gaussian_coefficients(engine: str) -> Stage:
+def _gaussian_coefficients() -> Stage:
     def r_options(case: Case) -> dict[str, Any]:
         return {"foldid": case.folds, "nlambda": 50, "cores": 1, **PRECISE}
 
     return Stage(
-        f"lasso_coefdiff, continuous, {engine}",
-        ours("lasso_coefdiff", options=lambda case: {"folds": case.folds, "grid": 50, "engine": engine}),
+        "lasso_coefdiff, continuous",
+        ours("lasso_coefdiff", options=lambda case: {"folds": case.folds, "grid": 50}),
         rescaled(theirs("knockoff::stat.lasso_coefdiff", options=r_options), 1),
         COEFFICIENTS,
     )
@@ -89,8 +89,10 @@ def _gaussian_coefficients(engine: str) -> Stage:
 def _coefficients(kind: str) -> Stage:
     grid = partial(_grid, kind=kind, size=25)
     return Stage(
-        f"lasso_coefdiff, {kind}",
-        ours("lasso_coefdiff", kind, lambda case: {"folds": case.folds, "grid": grid(case)}),
+        f"lasso_coefdiff, {kind}, glmnet",
+        ours(
+            "lasso_coefdiff", kind, lambda case: {"folds": case.folds, "grid": grid(case), "engine": "glmnet"}
+        ),
         theirs(
             CROSS_VALIDATED,
             kind,
@@ -100,10 +102,9 @@ def _coefficients(kind: str) -> Stage:
     )
 
 
-_OTHER_KINDS = [kind for kind in FAMILIES if kind != "continuous"]
 STAGES = [
     *map(_entry_times, FAMILIES),
     *map(_entry_statistic, ("lasso_lambdasmax", "lasso_lambdadiff")),
-    *map(_gaussian_coefficients, ("numba", "glmnet")),
-    *map(_coefficients, _OTHER_KINDS),
+    _gaussian_coefficients(),
+    *map(_coefficients, FAMILIES),
 ]
