@@ -35,7 +35,10 @@ class Path(Protocol):
     """The solutions on one training set. Successive calls go on down from the last penalty."""
 
     def solve(self, penalties: np.ndarray, exact: bool = False) -> np.ndarray:
-        """Coefficients, a row for each of the decreasing penalties; `exact` asks for many more digits."""
+        """Coefficients, a row for each of the decreasing penalties.
+
+        `exact` asks for many more digits. A path with held-out rows may stop at single precision.
+        """
 
     def losses(self, penalties: np.ndarray) -> np.ndarray:
         """The held-out rows' total loss at each penalty."""

@@ -7,6 +7,7 @@ its held-out rows, so cross-validation forms Z'Z once. For p far above n it is n
 from __future__ import annotations
 
 import numpy as np
+from scipy.linalg.blas import get_blas_funcs
 
 from .jit import kernel
 from .linalg import cross, gram
@@ -67,9 +68,10 @@ class GaussianPath:
         self.pull = np.abs(self.target)
         if model.gram is not None and len(self.target) <= FEW_COLUMNS:
             self.columns, self.beta = np.arange(len(self.target)), np.zeros(len(self.target))
-            self.gram = gram(self.out, -1.0)
-            self.gram += model.gram
-            self.gram *= 1 / self.size
+            # A fold only ranks penalties, so single precision will do, and its matrix then stays in cache.
+            whole = model.gram.astype(np.float32 if len(held) else np.float64).T
+            gemm, share = get_blas_funcs("gemm", (whole,)), 1 / self.size
+            self.gram = gemm(-share, self.out, self.out, share, whole, trans_a=True, overwrite_c=True).T
 
     def solve(self, penalties: np.ndarray, exact: bool = False) -> np.ndarray:
         """Coefficients, a row for each penalty."""
