@@ -40,7 +40,7 @@ SETTINGS = [
     {"groups": "auto"},
     {"covariates": ["x0", "x1"]},
     {"pfer": 1},
-    {"kfwer": (3, 0.1)},
+    {"kfwer": (5, 0.1)},
     {"n_jobs": 1},
 ]
 TABLES = {

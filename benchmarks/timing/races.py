@@ -216,10 +216,13 @@ OTHERS = [
     _glm("lasso_lambdasmax", "count", "poisson"),
     _glm("lasso_lambdasmax", "survival", "cox"),
     _other(
-        "Matching pursuit", stat("forward_selection", omp=True), r_stat("forward_selection", ", omp = TRUE")
+        "Matching pursuit",
+        stat("forward_selection", omp=True),
+        r_stat("forward_selection", ", omp = TRUE"),
+        size=(300, 80),
     ),
     _other("Random forest, binary", stat("random_forest"), r_stat("random_forest"), kind="binary"),
-    _other("MLR, binary", stat("mlr"), KNOCKPY_MLR, size=(400, 120), kind="binary"),
+    _other("MLR, binary", stat("mlr"), KNOCKPY_MLR, size=(150, 40), kind="binary"),
     _other("Least squares", stat("ols"), knockpy_stat(STATS.OLSStatistic)),
     _other("Ridge", stat("ridge"), knockpy_stat(STATS.RidgeStatistic)),
     _other("Correlation", stat("correlation"), knockpy_stat(STATS.MargCorrStatistic)),
