@@ -52,7 +52,7 @@ def draw_drug(ax: Axes, data: HIVData, runs: pd.DataFrame) -> None:
     ax.bar(means.index, means.listed, color="#56b4e9", label="On the list (mean)")
     ax.bar(means.index, means.unlisted, bottom=means.listed, color="#e69f00", label="Off the list (mean)")
     across = runs.method.map(means.index.get_loc) + 0.6 * (runs.seed / max(1, runs.seed.max()) - 0.5)
-    ax.plot(across, runs.listed, "k.", markersize=2, label="On the list, in one seed")
+    ax.plot(across, runs.listed, "k.", markersize=2, clip_on=False, label="On the list, in one seed")
     ax.axhline(len(data.listed_positions), color="grey", linestyle="--", label="Length of the list")
     ax.set_title(f"{data.drug}\nn = {len(data.X)}, p = {data.X.shape[1]}", fontsize=10)
     ax.tick_params(axis="x", rotation=90)
