@@ -9,8 +9,8 @@ from typing import Any
 
 import pandas as pd
 
-from knockoff_plugins.datasets.files import write_whole
 from knockoff_plugins.progress import progress
+from knockoff_plugins.writing import write_atomically
 
 RESULTS = Path(__file__).parent / "results"
 
@@ -21,7 +21,7 @@ def run_study(name: str, job: Callable[..., dict[str, Any]], tasks: Sequence[Any
     for task in progress(tasks, name):
         path = RESULTS / name / ("-".join(map(str, task)) + ".json")
         if not path.exists():
-            write_whole(path, json.dumps(job(task)).encode())
+            write_atomically(path, json.dumps(job(task)).encode())
         rows.append(task._asdict() | json.loads(path.read_text()))
     return pd.DataFrame(rows)
 

@@ -18,7 +18,7 @@ from resume import RESULTS
 from timing import matrix, processes, races, report
 from timing.clock import Timing
 
-from knockoff_plugins.datasets.files import write_whole
+from knockoff_plugins.writing import write_atomically
 
 
 def arguments():
@@ -74,7 +74,7 @@ def main():
     for key, row in {} if args.saved else chosen.items():
         timing = attempt(row)
         saved[key] = asdict(timing)
-        write_whole(path, json.dumps(saved).encode())
+        write_atomically(path, json.dumps(saved).encode())
         figures = report.figure(timing.seconds, " s"), report.figure(timing.ratio, "×"), timing.verdict
         print(key, *filter(None, figures), sep="  ", file=sys.stderr)
     results = by_part(chosen.values(), saved)

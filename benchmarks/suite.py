@@ -81,7 +81,7 @@ def main() -> None:
     tasks = [Task(*each) for each in product(names, args.methods, range(args.runs))]
     runs = run_study("suite", one_run, tasks)
     cells = runs.groupby(["design", "method"]).apply(summary).unstack().loc[names, args.methods]
-    cells.loc["mean power"] = runs.groupby("method")["power"].mean().round(3)
+    cells.loc["mean power"] = runs.groupby("method")["power"].mean().map("{:.2f}".format)
     print(markdown(cells))
 
 

@@ -34,9 +34,11 @@ def _checked(W: ArrayLike, offset: int, copies: int) -> np.ndarray:
 
 def _counts(W: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The distinct positive |W| in ascending order, and at each t of them #{W ≥ t} and #{W ≤ −t}."""
-    candidates, ordered = np.unique(np.abs(W[W != 0])), np.sort(W)
-    positives = len(W) - np.searchsorted(ordered, candidates)
-    return candidates, positives, np.searchsorted(ordered, -candidates, side="right")
+    sizes = np.sort(np.abs(W))
+    first = np.flatnonzero(np.diff(sizes, prepend=0))
+    losses = np.sort(-W[W < 0])
+    negatives = len(losses) - np.searchsorted(losses, sizes[first])
+    return sizes[first], len(W) - first - negatives, negatives
 
 
 def _estimated_fdp(positives: np.ndarray, negatives: np.ndarray, offset: int, copies: int) -> np.ndarray:

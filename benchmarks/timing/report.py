@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from resume import markdown
 
-from knockoff_plugins.datasets.files import write_whole
+from knockoff_plugins.writing import write_atomically
 
 DOCS = Path(__file__).parents[2] / "docs"
 CHART = "figures/speed.png"
@@ -81,7 +81,7 @@ def write_docs(results, folder=DOCS):
         if part == "peers":
             text = f"![Speed over the faster peer, with each goal]({CHART})\n\n{text}"
         page = re.sub(rf"(<!-- {part} -->\n).*?(<!-- end -->)", rf"\1\n{text}\n\n\2", page, flags=re.DOTALL)
-    write_whole(path, page.encode())
+    write_atomically(path, page.encode())
     if "peers" in results:
         chart(results["peers"]).savefig(folder / CHART, dpi=130)
 

@@ -11,6 +11,7 @@ from typing import Any
 import knockoff_plugins as kp
 
 from ..errors import InputError
+from ..writing import write_atomically
 from .data import add_data_arguments, load_data
 from .dispatch import command_parser
 from .output import (
@@ -20,7 +21,6 @@ from .output import (
     deliver,
     ending_in,
     run_record,
-    write_atomically,
 )
 from .settings import (
     add_method_arguments,

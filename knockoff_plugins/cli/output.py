@@ -9,9 +9,7 @@ import json
 import math
 import os
 import platform
-import secrets
 import shlex
-import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Mapping
@@ -20,6 +18,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError, listing
+from ..writing import write_atomically
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -74,24 +73,6 @@ def check_writable(outputs: Iterable[Path | None], inputs: list[Path]) -> None:
             tempfile.TemporaryFile(dir=path.resolve().parent).close()
         except OSError as error:
             raise InputError(f"Cannot write in the folder of {path}: {error.strerror}.") from error
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    """Replace the file in one step, so that a failure leaves the earlier version."""
-    target = path.resolve()
-    draft = target.with_name(f".knockoffs-{secrets.token_hex(8)}.tmp")
-    try:
-        with draft.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def run_record(

@@ -7,12 +7,12 @@ import os
 from collections.abc import Collection
 from http.client import HTTPException
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from urllib.request import urlopen
 
 import pandas as pd
 
 from ..errors import InputError, KnockoffError, listing
+from ..writing import write_atomically
 
 Folder = str | os.PathLike[str] | None
 LARGEST_DOWNLOAD = 2**24
@@ -43,19 +43,10 @@ def downloaded_file(url: str, sha256: str, data_set: str, name: str) -> Path:
             content = reply.read(LARGEST_DOWNLOAD)
         if hashlib.sha256(content).hexdigest() != sha256:
             raise KnockoffError(f"The download of {url} has the wrong checksum and was discarded. {remedy}")
-        write_whole(path, content)
+        write_atomically(path, content)
     except (OSError, HTTPException) as error:
         raise KnockoffError(f"Could not download {url} to {path}: {error}. {remedy}") from error
     return path
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """Write so that no reader ever sees a part of the file."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=path.parent) as scratch:
-        draft = Path(scratch, path.name)
-        draft.write_bytes(content)
-        draft.replace(path)
 
 
 def read_file(path: Path, columns: Collection[str], sep: str = ",", header: bool = True) -> pd.DataFrame:

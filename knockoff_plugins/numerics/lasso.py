@@ -214,7 +214,7 @@ def entry_penalties(
         follows the exact path, and glmnet's entries are interpolated on 200 penalties.
     most
         The path may end once this many columns have entered. Without a grid, glmnet's ends by default at
-        half the number of rows or events, past which it converges slowly.
+        half the number of columns, rows or events: later entries matter little, and converge slowly.
     """
     if _uses_numba(response, engine) and grid is None:
         from .lasso_exact import exact_path
@@ -222,7 +222,7 @@ def entry_penalties(
         return exact_path(Z, y, most or entry_limit(Z)).entries
     model = lasso_model(Z, y, response, covariates=covariates, intercept=intercept, engine=engine)
     if grid is None:
-        most = most or int(y[:, 1].sum() if response == "survival" else len(y)) // 2 + 1
+        most = most or min(int(y[:, 1].sum() if response == "survival" else len(y)), Z.shape[1]) // 2 + 1
     penalties = penalty_grid(model, ENTRY_GRID if grid is None else grid)
     size = _path_sizes(model, penalties, most or Z.shape[1])
     first, columns = (size > 0).argmax(axis=0), np.arange(size.shape[1])

@@ -103,7 +103,7 @@ def _diagonal(C: np.ndarray, method: str, copies: int, tolerance: float) -> np.n
     bound = (1 + 1 / copies) * C
     factor = cholesky(bound)
     if factor.diagonal().min() ** 2 < 1e-13:
-        raise InputError("The covariance is not positive definite: it is singular up to rounding.")
+        raise InputError("The covariance is not positive definite: some columns are combinations of others.")
     solvers: dict[str, Callable[[], np.ndarray]] = {
         "maxent": lambda: s_newton.maxent(bound, copies, tolerance, inverse_from(factor)),
         "mvr": lambda: s_newton.mvr(bound, copies, tolerance, inverse_from(factor)),

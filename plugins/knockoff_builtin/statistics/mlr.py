@@ -113,7 +113,9 @@ def _rotation(Z: np.ndarray, groups: np.ndarray) -> sparse.csr_array:
         vectors = np.linalg.eigh(stack + 1e-7 * len(Z) * np.diag(np.arange(width)))[1].mT
         return vectors * np.sign(vectors @ np.sqrt(np.arange(2.0, width + 2)))[..., None]
 
-    grams = sum(blocks.of_product(Z[rows].T, Z[rows].T) for rows in chunks(*Z.shape))
+    grams = np.zeros(len(blocks.rows))
+    for rows in chunks(*Z.shape):
+        grams += blocks.of_product(Z[rows].T, Z[rows].T)
     order = np.argsort(groups, kind="stable")
     return blocks.matrix(blocks.map(components, grams))[
         np.concatenate([order + k * p for k in range(members)])

@@ -51,8 +51,10 @@ def random_forest(
     Z = _binned(with_covariates(problem), bins)
     candidates = int(np.sqrt(Z.shape[1])) if candidates is None else candidates
     require_count("candidates", candidates)
-    kind = DecisionTreeClassifier if has_classes(problem) else DecisionTreeRegressor
-    y = problem.y.astype(int) if has_classes(problem) else standardise(problem.y)
+    kind = DecisionTreeClassifier if problem.response == "multiclass" else DecisionTreeRegressor
+    # The variance of √2 times a 0/1 response is its Gini impurity, and the regressor has less to check.
+    y = problem.y * (np.sqrt(2) if problem.response == "binary" else 1)
+    y = y if has_classes(problem) else standardise(y)
     # A few rows must still allow a split.
     settings = {"max_features": min(candidates, Z.shape[1]), "min_samples_leaf": min(leaf, 1 + len(Z) // 20)}
 
