@@ -116,7 +116,7 @@ def knockoff_filter(
         decision = rate.decide(np.array([each.W for each in scores]))
         selected = np.flatnonzero(_by_column(data, decision.chosen, False))
         direction = directions(data, selected)
-    methods = {"sampler": job.sampler.method, "statistic": job.scorer.method}
+    methods: dict[str, Method[Any]] = {"sampler": sampling, "statistic": scorer.method}
     settings = {
         "fdr": fdr,
         "response": job.scorer.response,

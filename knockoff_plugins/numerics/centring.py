@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import reduce
 
 import numpy as np
 
@@ -20,13 +21,18 @@ class Centred:
         self.scales = X.max(axis=0) / 2 - X.min(axis=0) / 2
         self.slopes = np.zeros((0, X.shape[1]))
         if self.basis.size:
-            self.slopes = sum(cross(self.basis[rows], X[rows] - self.means) for rows in self.parts()) / len(X)
-        squares = sum(np.einsum("ij,ij->j", S, S) for S in map(self.rows, self.parts()))
+            self.slopes = self.total(lambda rows: cross(self.basis[rows], X[rows] - self.means)) / len(X)
+        squares = self.total(lambda rows: np.square(self.rows(rows)).sum(axis=0))
         self.scales = self.scales * np.sqrt(squares / len(X))
+
+    def total(self, term: Callable[[slice], np.ndarray]) -> np.ndarray:
+        """The sum of a term over the `parts`."""
+        return reduce(np.add, map(term, self.parts()))
 
     def parts(self) -> Iterator[slice]:
         """Slices of rows that cover X."""
-        return chunks(*self.X.shape, max(2**22, 128 * self.X.shape[1]))
+        n, p = self.X.shape
+        return chunks(n, p, max(2**22, 128 * p))
 
     def rows(self, rows: slice = slice(None)) -> np.ndarray:
         """Some rows of S."""
@@ -38,4 +44,4 @@ class Centred:
 
     def correlation(self) -> np.ndarray:
         """S'S/n."""
-        return sum(gram(self.rows(rows), 1 / len(self.X)) for rows in self.parts())
+        return self.total(lambda rows: gram(self.rows(rows), 1 / len(self.X)))

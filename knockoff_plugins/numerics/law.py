@@ -44,7 +44,7 @@ class KnockoffLaw:
         if self.copies == 1:
             np.subtract(self.spread(noise), self.pull(X), out=noise)
             return
-        mean = sum(blocks) / self.copies
+        mean = np.mean(blocks, axis=0)
         shared = np.sqrt(self.copies) * self.spread(mean) - self.pull(X)
         for block in blocks:
             block[:] = shared + (block - mean) @ self.H

@@ -91,7 +91,7 @@ def log_det(factor: np.ndarray) -> float:
 
 def root(S: np.ndarray) -> np.ndarray:
     """A matrix R with R'R = S, for a positive semidefinite S that may be singular."""
-    factor = try_cholesky(S)
+    factor = try_cholesky(minus_diagonal(S, -1e-12 * S.diagonal().max()))
     if factor is not None:
         return factor.T
     values, vectors = linalg.eigh(S, driver="evd")

@@ -3,6 +3,7 @@ import pytest
 from scipy.linalg import toeplitz
 
 import knockoff_plugins as kp
+from knockoff_builtin.samplers.copula import strips
 from knockoff_plugins.datasets import simulate
 from knockoff_plugins.numerics.s_vector import METHODS
 
@@ -82,6 +83,20 @@ def test_copula_knockoffs_keep_rare_values_together():
     np.testing.assert_array_equal(np.sort(K, axis=0), np.sort(X, axis=0))
     together = [np.sum(A[:, ::2] * B[:, 1::2]) for A, B in [(X, X), (X, K), (K, X), (K, K)]]
     np.testing.assert_allclose(together, together[0], rtol=0.15)
+
+
+def test_a_tall_table_is_sampled_in_strips(monkeypatch):
+    monkeypatch.setattr(strips, "MOST_CELLS", 0)
+    monkeypatch.setattr(strips, "LEAST_ROWS", 2000)
+    latent = simulate(12_000, 6, signals=0, correlation=0.7, rng=0).X
+    X = np.column_stack([np.exp(latent[:, :3] / 2), latent[:, 3:] > 0.5, np.zeros((12_000, 3))])
+    X[:2, 6] = X[[0, 2], 7] = X[3, 8] = 1  # absent from most strips, and duplicates in one
+    X[::6, 8] = X[::50, 0] = np.nan
+    k = kp.sample_knockoffs(X, copies=2, rng=0)
+    np.testing.assert_array_equal(k.X[~np.isnan(X)], X[~np.isnan(X)])
+    assert all(np.isin(k.X_tilde[:, j], X[:, j % 9]).all() for j in range(18))
+    common = np.hstack([block[:, :6] for block in (k.X, *np.hsplit(k.X_tilde, 2))])
+    assert assert_exchangeable(np.corrcoef(common.T), 2, np.arange(6), 0.04).diagonal().min() > 0.1
 
 
 def false_share(result, support):

@@ -34,7 +34,7 @@ class GramSampler(GaussianSampler):
         frame -= frame.mean(axis=0)
         if centred.basis.size:
             project_out(frame, centred.basis)
-        overlap = sum(cross(centred.rows(rows), frame[rows]) for rows in centred.parts()) / n
+        overlap = centred.total(lambda rows: cross(centred.rows(rows), frame[rows])) / n
         slopes = matmul(self.precision, overlap)
         for rows in centred.parts():
             frame[rows] -= matmul(slopes.T, centred.rows(rows).T).T

@@ -7,7 +7,7 @@ from scipy import linalg
 
 import knockoff_plugins as kp
 from knockoff_plugins.limits import require_memory
-from knockoff_plugins.numerics.linalg import cross, gram, matmul, standardise
+from knockoff_plugins.numerics.linalg import cross, gram, matmul, standardise, try_cholesky
 
 from .options import require_positive
 
@@ -21,6 +21,9 @@ def ols(problem: kp.Problem) -> np.ndarray:
         raise kp.InputError(
             f"ols needs more rows than features and knockoffs together ({k}), and there are {n}. Use 'ridge'."
         )
+    factor = try_cholesky(gram(problem.Z, 1 / n))
+    if factor is not None and factor.diagonal().min() > 1e-3:
+        return np.abs(linalg.cho_solve((factor, True), cross(problem.Z, standardise(problem.y)) / n))
     values, vectors, y = _spectrum(problem)
     return np.abs(matmul(vectors, y / np.sqrt(values)))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from .latent import Latent, fit_latent
 from .levels import Questions
 from .margins import Margins, match_ranks
 from .missing import Gaps, plan_gaps
+from .strips import StripSampler, strip_count
 
 WITH_MISSING = (
     "Approximate: for any y, it assumes independent rows whose columns are monotone functions of Gaussian "
@@ -75,7 +77,7 @@ def copula(
     rounds: int | None = None,
     sweeps: int = 2,
     unlabelled: Any = None,
-) -> CopulaSampler:
+) -> CopulaSampler | StripSampler:
     """Fit the sampler.
 
     Parameters
@@ -93,6 +95,15 @@ def copula(
     rounds = (4 if design.X.size < LARGE else 1) if rounds is None else rounds
     for name, count, least in (("rounds", rounds, 1), ("sweeps", sweeps, 1), ("factors", factors or 0, 0)):
         require_count(name, count, least)
+    fit = partial(_fit, method=method, factors=factors, rounds=rounds, sweeps=sweeps, unlabelled=unlabelled)
+    if unlabelled is None and (strips := strip_count(*design.X.shape)) > 1:
+        return StripSampler(design, fit, strips, WITH_MISSING if np.isnan(design.X.min()) else None)
+    return fit(design)
+
+
+def _fit(
+    design: kp.Design, method: str, factors: int | None, rounds: int, sweeps: int, unlabelled: Any
+) -> CopulaSampler:
     X = design.X if unlabelled is None else np.vstack([design.X, extra_rows(design, unlabelled)])
     questions = Questions(X, design.levels)
     variables = questions.ask(X)

@@ -34,11 +34,11 @@ class Margins:
 
     def raw(self, rows: np.ndarray) -> np.ndarray:
         """Some variables' own values, standardised, with 0 for a missing cell."""
-        present = self.codes[rows] >= 0
-        values = np.where(present, self.values[self.codes[rows]], self.values[self.starts[rows]][:, None])
-        values = standardise(values.T).T
-        values -= values.mean(axis=1, where=present, keepdims=True)
-        return np.where(present, values / values.std(axis=1, where=present, keepdims=True), 0.0)
+        raw = np.zeros((len(rows), len(self.codes[0])))
+        for row, codes in zip(raw, (self.codes[j] for j in rows), strict=True):
+            present = slice(None) if codes.min() >= 0 else codes >= 0
+            row[present] = standardise(self.values[codes[present]])
+        return raw
 
     def make_linear(self, rows: np.ndarray) -> None:
         """Let these variables be their own latent values."""
