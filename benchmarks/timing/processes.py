@@ -76,15 +76,15 @@ def first_run(make_data):
     return Timing(seconds, limit_seconds=15)
 
 
-def at_scale(n, p, statistic, limit_seconds, limit_megabytes):
-    code = f"from timing.processes import measure_here; measure_here({n}, {p}, {statistic!r})"
+def at_scale(n, p, design, statistic, limit_seconds, limit_megabytes):
+    code = f"from timing.processes import measure_here; measure_here({n}, {p}, {design!r}, {statistic!r})"
     seconds, megabytes = json.loads(_run(sys.executable, "-c", code, cwd=Path(__file__).parents[1]))
     return Timing(seconds, limit_seconds=limit_seconds, megabytes=megabytes, limit_megabytes=limit_megabytes)
 
 
-def measure_here(n, p, statistic):
+def measure_here(n, p, design, statistic):
     """Print one call's seconds, and the peak memory of this whole process, the table included."""
-    toy, data = Data(120, 20), Data(n, p)
+    toy, data = Data(120, 20, design=design), Data(n, p, design=design)
     kp.knockoff_filter(toy.X, toy.y, statistic=statistic, rng=0)
     seconds = seconds_of(partial(kp.knockoff_filter, data.X, data.y, statistic=statistic, rng=0))
     print(json.dumps([seconds, _peak_bytes() / 1e6]))
@@ -98,9 +98,11 @@ def _peak_bytes():
 
 
 def rows(scale):
-    def large(name, n, p, statistic="auto", seconds=None, megabytes=None):
+    def large(name, n, p, statistic="auto", seconds=None, megabytes=None, design="AR(1)"):
         n, p = (round(n * scale), p) if n > p else (n, round(p * scale))
-        return Row("scale", f"{name}, {n:,} × {p:,}", partial(at_scale, n, p, statistic, seconds, megabytes))
+        return Row(
+            "scale", f"{name}, {n:,} × {p:,}", partial(at_scale, n, p, design, statistic, seconds, megabytes)
+        )
 
     starts = {
         "import knockoff_plugins": partial(start_up, sys.executable, "-c", "import knockoff_plugins"),
@@ -114,5 +116,7 @@ def rows(scale):
         large("Default call", 1000, 2000),
         large("Default call", 1000, 20_000, seconds=60, megabytes=4000),
         large("Default call", 500_000, 200, seconds=20, megabytes=5 * 8 * 500_000 * 200 / 1e6),
+        large("Default call on genotypes", 1000, 20_000, seconds=60, megabytes=4000, design="genotypes"),
+        large("Default call on genotypes", 500_000, 200, seconds=20, megabytes=4000, design="genotypes"),
         large("DeepPINK", 1000, 3000, "deeppink", seconds=60, megabytes=2000),
     ]
