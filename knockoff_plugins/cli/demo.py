@@ -21,7 +21,7 @@ def run(argv: list[str]) -> int:
     args = parser.parse_args(argv)
     check_writable([args.output, args.plot], input_files(args))
     settings = method_settings(args)
-    amplitude = 6 if args.response == "continuous" else 14  # Other responses carry less information.
+    amplitude = 8 if args.response == "continuous" else 14  # Other responses carry less information.
     data = kp.datasets.simulate(
         ROWS, COLUMNS, signals=SIGNALS, amplitude=amplitude, response=args.response, rng=settings["rng"]
     )

@@ -17,13 +17,16 @@ Examples
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError, require_choice, require_count
 from ..progress import progress
+
+if TYPE_CHECKING:
+    from .lasso_glmnet import GlmnetPath
 
 ENGINES = ("auto", "numba", "glmnet")
 GRID_DEPTH, ENTRY_GRID = 2000, 200
@@ -214,7 +217,8 @@ def entry_penalties(
         follows the exact path, and glmnet's entries are interpolated on 200 penalties.
     most
         The path may end once this many columns have entered. Without a grid, glmnet's ends by default at
-        half the number of columns, rows or events: later entries matter little, and converge slowly.
+        half the number of columns, rows or events: later entries matter little and converge slowly,
+        so they are estimated by the last gradient.
     """
     if _uses_numba(response, engine) and grid is None:
         from .lasso_exact import exact_path
@@ -224,7 +228,8 @@ def entry_penalties(
     if grid is None:
         most = most or min(int(y[:, 1].sum() if response == "survival" else len(y)), Z.shape[1]) // 2 + 1
     penalties = penalty_grid(model, ENTRY_GRID if grid is None else grid)
-    size = _path_sizes(model, penalties, most or Z.shape[1])
+    path = model.path()
+    size = _path_sizes(model, path, penalties, most or Z.shape[1])
     first, columns = (size > 0).argmax(axis=0), np.arange(size.shape[1])
     entry, start = penalties[first], size[first, columns]
     if grid is None:
@@ -232,12 +237,13 @@ def entry_penalties(
         growth = size[np.minimum(first + 1, len(size) - 1), columns] - start
         share = start / np.maximum(np.maximum(growth, start), np.finfo(float).tiny)
         entry = entry + share * (penalties[np.maximum(first - 1, 0)] - entry)
+        return np.where(start > 0, entry, cast("GlmnetPath", path).pull)
     return np.where(start > 0, entry, 0.0)
 
 
-def _path_sizes(model: Model, penalties: np.ndarray, most: int) -> np.ndarray:
+def _path_sizes(model: Model, path: Path, penalties: np.ndarray, most: int) -> np.ndarray:
     """The coefficients' sizes at each penalty, until `most` columns have entered."""
-    path, pieces, entered = model.path(), [], np.False_
+    pieces, entered = [], np.False_
     for stretch in progress(stretches(model, penalties), "Following the lasso path"):
         pieces.append(sizes(path.solve(stretch), 2) * _is_below_top(model, stretch)[:, None])
         entered = entered | pieces[-1].any(axis=0)
