@@ -7,6 +7,7 @@ from scipy import linalg
 
 from .inputs.dataset import Dataset
 from .inputs.redundancy import comparable
+from .numerics.families import FAMILIES
 from .numerics.linalg import basis, cross, gram, project_out, standardise
 
 RIDGE = 0.01
@@ -23,17 +24,12 @@ def directions(data: Dataset, selected: np.ndarray) -> np.ndarray:
     if response.kind == "multiclass" or not len(numeric):
         return signs
     rows = slice(None, None, -(-len(data.X) // MOST_ROWS))
-    y = _excess_events(response.values) if response.kind == "survival" else response.values
+    y = response.values
+    if response.kind == "survival":  # martingale residuals, so that + means a higher hazard
+        y = FAMILIES["survival"](y).residuals(np.zeros((1, len(y), 1))).ravel()
     S = comparable(data.table.values[rows, numeric], np.zeros(len(numeric)))
     if data.covariates is not None:
         project_out(S, basis(data.covariates[rows]))
     G = gram(S, 1 / len(S)) + RIDGE * np.eye(len(numeric))
     signs[numeric] = np.sign(linalg.cho_solve(linalg.cho_factor(G), cross(S, standardise(y[rows]))))
     return signs
-
-
-def _excess_events(y: np.ndarray) -> np.ndarray:
-    """Each row's event less its Nelson-Aalen cumulative hazard, so that + means a higher hazard."""
-    _, position, counts = np.unique(y[:, 0], return_inverse=True, return_counts=True)
-    at_risk = np.cumsum(counts[::-1])[::-1]
-    return y[:, 1] - np.cumsum(np.bincount(position, y[:, 1]) / at_risk)[position]

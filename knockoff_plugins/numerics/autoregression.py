@@ -18,7 +18,7 @@ from .jit import kernel
 from .law import WIDEST_DENSE
 from .linalg import cholesky, chunks, cross, gram, log_det, matmul, root, to_correlation
 from .precision import SparsePrecision
-from .scaled_lasso import as_rows, regress_columns, scaled_lasso_refit, support_limit
+from .scaled_lasso import collected, regress_columns, scaled_lasso_refit, support_limit
 
 # In a wide table, a column's predictors are sought among this many that correlate most with it.
 SCREENED = 40
@@ -48,15 +48,6 @@ def autoregression(S: np.ndarray, factors: int | None = None, n: int | None = No
     """
     n, p = n or len(S), S.shape[1]
     table = _Dense(gram(S, 1 / len(S)), n) if p <= WIDEST_DENSE else _Wide(S, n)
-    return _best(table, factors, n, p)
-
-
-def autoregression_of(C: np.ndarray, n: int, factors: int | None = None) -> Autoregression:
-    """The same from the correlation matrix of n rows."""
-    return _best(_Dense(C, n), factors, n, len(C))
-
-
-def _best(table: _Dense | _Wide, factors: int | None, n: int, p: int) -> Autoregression:
     most = min(MOST_FACTORS, p // 6, n // 6) if factors is None else min(factors, p - 1, n - 2)
     if most <= 0:
         return table.fit(None)
@@ -162,4 +153,4 @@ def _screened_regressions(R: np.ndarray, n: int) -> tuple[sparse.csr_array, np.n
                 gram(R[:, near]), len(allowed), allowed, penalty, penalty, predictors[j], weights[j]
             )
             sizes[j], predictors[j, :size] = size, near[predictors[j, :size]]
-    return as_rows(predictors, weights, sizes), variances * (n - 1) / np.maximum(n - 1 - sizes, 1)
+    return collected(predictors, weights, sizes, variances, n)

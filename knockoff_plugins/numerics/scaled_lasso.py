@@ -37,7 +37,7 @@ def regress_columns(
         sizes[j], variances[j] = scaled_lasso_refit(
             C, j, allowed, penalty, forward, predictors[j], weights[j]
         )
-    return as_rows(predictors, weights, sizes), variances * (n - 1) / np.maximum(n - 1 - sizes, 1)
+    return collected(predictors, weights, sizes, variances, n)
 
 
 def support_limit(n: int, p: int) -> int:
@@ -45,11 +45,14 @@ def support_limit(n: int, p: int) -> int:
     return max(1, min(p, n // 3, MOST_PREDICTORS))
 
 
-def as_rows(predictors: np.ndarray, weights: np.ndarray, sizes: np.ndarray) -> sparse.csr_array:
-    """The square sparse matrix whose row j holds the first ``sizes[j]`` weights."""
+def collected(
+    predictors: np.ndarray, weights: np.ndarray, sizes: np.ndarray, variances: np.ndarray, n: int
+) -> tuple[sparse.csr_array, np.ndarray]:
+    """The matrix whose row j holds the first ``sizes[j]`` weights, and the variances made unbiased."""
     used = np.arange(predictors.shape[1]) < sizes[:, None]
     starts = np.concatenate([[0], np.cumsum(sizes)])
-    return sparse.csr_array((weights[used], predictors[used], starts), shape=(len(sizes), len(sizes)))
+    B = sparse.csr_array((weights[used], predictors[used], starts), shape=(len(sizes), len(sizes)))
+    return B, variances * (n - 1) / np.maximum(n - 1 - sizes, 1)
 
 
 @kernel
