@@ -13,6 +13,7 @@ from sklearn import datasets as bundled
 
 from knockoff_plugins import datasets
 from knockoff_plugins.datasets.simulated import autoregressive, respond
+from knockoff_plugins.numerics.linalg import standardise
 
 Rng = np.random.Generator
 Maker = Callable[[Rng], np.ndarray]
@@ -96,6 +97,55 @@ def mosaic_genotypes(n: int, p: int, founders: int, switch: float) -> Maker:
     return make
 
 
+def with_derived(X: np.ndarray, rng: Rng) -> np.ndarray:
+    """The columns, then noisy measurements of their squares and of their neighbours' products."""
+    clean = standardise(np.hstack([X, X**2, X * np.roll(X, 1, axis=1)]))
+    return clean + 0.5 * rng.standard_normal(clean.shape)
+
+
+def with_ratios(X: np.ndarray, rng: Rng) -> np.ndarray:
+    """Positive measurements, then noisy ratios and distances between them, as in a clinical table."""
+    A = np.exp(0.3 * X)
+    derived = standardise(np.hstack([A / np.roll(A, 1, axis=1) ** 2, np.abs(A - np.roll(A, 3, axis=1))]))
+    return np.hstack([A, derived + 0.4 * rng.standard_normal(derived.shape)])
+
+
+def pathways(n: int, p: int) -> Maker:
+    """Each column is a noisy, mostly non-monotone function of two earlier ones."""
+
+    def make(rng: Rng) -> np.ndarray:
+        X = rng.standard_normal((n, p))
+        for j in range(2, p):
+            a, b = X[:, rng.choice(j, 2, replace=False)].T
+            cause = (np.tanh(2 * a), np.abs(a), a * np.sign(b), np.maximum(a, b))[j % 4]
+            X[:, j] = 0.85 * standardise(cause) + 0.5 * X[:, j]
+        return X
+
+    return make
+
+
+def coded_chain(n: int, p: int) -> Maker:
+    """A Markov chain of four unordered states, given as numbers."""
+
+    def make(rng: Rng) -> np.ndarray:
+        X = rng.integers(4, size=(n, p))
+        for j in range(1, p):
+            X[:, j] = np.where(rng.random(n) < 0.7, rng.permutation(4)[X[:, j - 1]], X[:, j])
+        return X
+
+    return make
+
+
+def cycles(n: int, p: int, size: int) -> Maker:
+    """Blocks that each follow a hidden phase, at one or two waves a cycle, as circadian genes do."""
+
+    def make(rng: Rng) -> np.ndarray:
+        phase = rng.uniform(0, 2 * np.pi, (n, p // size)).repeat(size, axis=1)
+        return np.cos(rng.integers(1, 3, p) * phase + rng.uniform(0, 7, p)) + rng.normal(0, 0.4, (n, p))
+
+    return make
+
+
 def table(load: Callable[[], object]) -> Maker:
     cached = cache(lambda: np.asarray(load(), dtype=float))
     return lambda rng: cached()
@@ -107,11 +157,19 @@ NONLINEAR: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
     "hetero": lambda m, e: m + e * np.abs(m),
     "outliers": lambda m, e: m + e * np.where(np.arange(len(m)) % 40 == 0, 20, 1),
 }
+# The terms that get a coefficient, from the standardised signals.
+SHAPES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "linear": lambda A: A,
+    "curved": lambda A: A + 0.7 * A**2,
+    "bent": lambda A: A + 0.3 * A**2,
+    "hinged": lambda A: np.maximum(A, 0),
+    "interacting": lambda A: np.hstack([A, A * np.roll(A, 1, axis=1)]),
+}
 
 
 @dataclass(frozen=True)
 class Design:
-    """k signals with coefficients ±a/√n on the standardised columns."""
+    """k signals with coefficients ±a/√n on the standardised columns, or on a `shape` of them."""
 
     make: Maker
     k: int
@@ -121,6 +179,7 @@ class Design:
     adjacent: bool = False
     missing: float = 0.0
     categorical: int = 0
+    shape: str = "linear"
 
     @property
     def response(self) -> str:
@@ -138,9 +197,9 @@ class Design:
         support = rng.choice(p, self.k, replace=False)
         if self.adjacent:
             support = (rng.choice(p // 5, self.k // 5, replace=False)[:, None] * 5 + np.arange(5)).ravel()
-        signs = np.ones(self.k) if self.positive else rng.choice([-1.0, 1.0], self.k)
-        columns = effects[:, support]
-        m = (columns - columns.mean(axis=0)) / columns.std(axis=0) @ signs * self.a / np.sqrt(n)
+        terms = standardise(SHAPES[self.shape](standardise(effects[:, support])))
+        signs = np.ones(terms.shape[1]) if self.positive else rng.choice([-1.0, 1.0], terms.shape[1])
+        m = terms @ signs * self.a / np.sqrt(n)
         y = NONLINEAR[self.y](m, rng.standard_normal(n)) if self.y in NONLINEAR else respond(m, self.y, rng)
         if self.missing:
             shown = pd.DataFrame(shown).mask(rng.random((n, p)) < self.missing)
@@ -200,11 +259,39 @@ HELD_OUT = {
     "categorical": Design(ar(800, 80, 0.6), 20, 6, categorical=3),
     "categorical_missing": Design(blocks(1000, 80, 4, 0.6), 20, 12, categorical=4, missing=0.1),
 }
+# Both y and the columns depend on other columns nonlinearly. The adjustment for that was chosen on these.
+DERIVED = then(ar(800, 50, 0.5), with_derived)
+CURVED = {
+    "derived": Design(DERIVED, 25, 7, shape="curved"),
+    "derived_binary": Design(DERIVED, 25, 15, "binary", shape="curved"),
+    "pathways": Design(pathways(800, 150), 25, 7, shape="curved"),
+    "coded_chain": Design(coded_chain(800, 150), 25, 8, shape="bent"),
+    "populations_products": Design(then(ar(800, 150, 0.6), populations), 25, 7, shape="interacting"),
+    "digits_products": Design(HELD_OUT["digits"].make, 15, 10, shape="interacting"),
+    "pathways_linear": Design(pathways(600, 150), 25, 6),
+}
+# And these were not run until it was fixed.
+CURVED_HELD_OUT = {
+    "ratios": Design(then(ar(1000, 40, 0.4), with_ratios), 20, 10, shape="hinged"),
+    "ratios_survival": Design(then(ar(700, 30, 0.4), with_ratios), 20, 9, "survival", shape="hinged"),
+    "cycles": Design(cycles(600, 120, 6), 20, 9, shape="curved"),
+    "cycles_tall": Design(cycles(6000, 90, 6), 20, 20, shape="bent"),
+    "pathways_wide": Design(pathways(400, 600), 20, 12, shape="hinged"),
+    "wine_curved": Design(HELD_OUT["wine"].make, 8, 8, shape="curved"),
+    "nrti_products": Design(HELD_OUT["hiv_nrti"].make, 25, 7, shape="interacting"),
+}
 # Few signals, where one copy cannot reach the least possible selection.
 SPARSE = {
     "five_clear": Design(ar(500, 80, 0.3), 5, 8),
     "ten_moderate": Design(ar(500, 200, 0.5), 10, 5),
     "hiv_sparse": Design(HIV, 8, 6),
 }
-SETS = {"listed": LISTED, "tuning": TUNING, "held_out": HELD_OUT, "sparse": SPARSE}
-DESIGNS = LISTED | TUNING | HELD_OUT | SPARSE
+SETS = {
+    "listed": LISTED,
+    "tuning": TUNING,
+    "held_out": HELD_OUT,
+    "curved": CURVED,
+    "curved_held_out": CURVED_HELD_OUT,
+    "sparse": SPARSE,
+}
+DESIGNS = {name: design for designs in SETS.values() for name, design in designs.items()}

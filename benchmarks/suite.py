@@ -29,6 +29,7 @@ OURS = {
     "copies5": {"copies": 5},
     "draws10": {"draws": 10},
     "gaussian": {"sampler": "gaussian"},
+    "unadjusted": {"statistic_options": {"curvature": False}},
 }
 
 

@@ -73,5 +73,6 @@ def choose_statistic(
     if fixed_x:
         options = {"transform": "none", **(options or {})}
         return resolve(StatisticSpec, "builtin:mlr", options, "on untransformed y it is valid for fixed-X")
-    name = "mlr" if response in ("continuous", "binary") else "lasso_coefdiff"
-    return resolve(StatisticSpec, f"builtin:{name}", options, reason)
+    if response in ("continuous", "binary"):
+        return resolve(StatisticSpec, "builtin:mlr", options, reason)
+    return resolve(StatisticSpec, "builtin:lasso_coefdiff", {"curvature": True, **(options or {})}, reason)

@@ -11,7 +11,7 @@ STATISTICS = [
         target=f"{__name__}.lasso:lasso_coefdiff",
         summary="Difference of absolute lasso coefficients, at the cross-validated penalty",
         responses=kp.RESPONSES,
-        sufficient_when=lambda options: options.get("penalty") is not None,
+        sufficient_when=lambda options: options.get("penalty") is not None and not options.get("curvature"),
     ),
     kp.StatisticSpec(
         name="lasso_lambdadiff",
@@ -111,6 +111,6 @@ STATISTICS = [
         target=f"{__name__}.mlr:mlr",
         summary="Posterior log-odds of being the real feature, under a sparse linear model",
         responses={"continuous", "binary"},
-        sufficient_when=lambda options: options.get("transform") == "none",
+        sufficient_when=lambda options: options.get("transform") == "none" and not options.get("curvature"),
     ),
 ]

@@ -7,7 +7,9 @@ from numpy.typing import ArrayLike
 
 import knockoff_plugins as kp
 from knockoff_plugins.numerics import lasso
+from knockoff_plugins.numerics.linalg import project_out
 
+from .curvature import guarded
 from .options import require_flag, require_positive
 
 
@@ -18,6 +20,7 @@ def lasso_coefdiff(
     grid: int | ArrayLike = 100,
     intercept: bool = True,
     engine: str = "auto",
+    curvature: bool = False,
 ) -> np.ndarray:
     """Absolute lasso coefficients, summed over classes, at the penalty of least cross-validated loss.
 
@@ -33,15 +36,35 @@ def lasso_coefdiff(
         Whether to fit an intercept.
     engine
         ``"numba"`` (the default for a continuous response) or ``"glmnet"``.
+    curvature
+        Whether to adjust for squares and products that a null column could stand in for.
     """
     require_flag("intercept", intercept)
+    require_flag("curvature", curvature)
     if penalty is not None:
         require_positive("penalty", penalty)
-    Z, y, response, covariates = problem.Z, problem.y, problem.response, problem.covariates
-    model = lasso.lasso_model(Z, y, response, covariates=covariates, intercept=intercept, engine=engine)
-    penalties = lasso.penalty_grid(model, grid)
+
+    def fit(given: kp.Problem) -> np.ndarray:
+        Z, y, response, covariates = given.Z, given.y, given.response, given.covariates
+        if response == "continuous" and covariates is not None and covariates is not problem.covariates:
+            Z, y = np.array(Z), np.array(y)
+            project_out(Z, covariates)
+            project_out(y, covariates)
+        model = lasso.lasso_model(Z, y, response, covariates=covariates, intercept=intercept, engine=engine)
+        return _coefficient_sizes(model, lasso.penalty_grid(model, grid), penalty, folds, given.rng)
+
+    return guarded(problem, fit) if curvature else fit(problem)
+
+
+def _coefficient_sizes(
+    model: lasso.Model,
+    penalties: np.ndarray,
+    penalty: float | None,
+    folds: int | ArrayLike,
+    rng: np.random.Generator,
+) -> np.ndarray:
     if penalty is None:
-        losses = lasso.cross_validate(model, penalties, lasso.fold_labels(model.strata, folds, problem.rng))
+        losses = lasso.cross_validate(model, penalties, lasso.fold_labels(model.strata, folds, rng))
         penalty = penalties[losses.argmin()]
     return lasso.sizes(lasso.coefficients(model, np.append(penalties[penalties > penalty], penalty)))
 

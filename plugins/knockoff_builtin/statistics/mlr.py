@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 from scipy import sparse
 from scipy.special import log_ndtr, ndtri, ndtri_exp
@@ -12,7 +15,9 @@ from knockoff_plugins.numerics.blocks import Blocks
 from knockoff_plugins.numerics.linalg import chunks, cross, gram, matmul, project_out, standardise
 from knockoff_plugins.progress import progress
 
+from .curvature import guarded
 from .mlr_gibbs import NOISE, run
+from .options import require_flag
 
 WIDEST_GRAM = 6000
 PILOT_SWEEPS = 30
@@ -20,7 +25,14 @@ PILOT_SWEEPS = 30
 SWEEPS_PER_LATENT, PROBIT_CELLS = 4, 2e7
 
 
-def mlr(problem: kp.Problem, *, transform: str = "auto", sweeps: int = 700, chains: int = 2) -> np.ndarray:
+def mlr(
+    problem: kp.Problem,
+    *,
+    transform: str = "auto",
+    curvature: bool | None = None,
+    sweeps: int = 700,
+    chains: int = 2,
+) -> np.ndarray:
     """Each member's log posterior probability of being the real one, under a sparse linear or probit model.
 
     Parameters
@@ -28,15 +40,29 @@ def mlr(problem: kp.Problem, *, transform: str = "auto", sweeps: int = 700, chai
     transform
         For a continuous y: "none", "rank" (normal scores), or "auto" for whichever the model fits better.
         Only "none" is valid with fixed-X knockoffs.
+    curvature
+        Whether to adjust for squares and products that a null column could stand in for. By default yes,
+        unless `transform` is "none".
     sweeps, chains
         The number of Gibbs sweeps in all, and of chains that share them.
     """
     require_choice("transform", transform, ("auto", "rank", "none"))
     require_count("chains", chains)
     require_count("sweeps", sweeps, chains)
+    curvature = transform != "none" if curvature is None else curvature
+    require_flag("curvature", curvature)
     model = _Model(problem)
+    if problem.response == "continuous":
+        problem = replace(problem, y=_transformed(model, problem, transform))
+    fit = partial(_log_probabilities, model, sweeps=sweeps, chains=chains)
+    return guarded(problem, fit) if curvature else fit(problem)
+
+
+def _log_probabilities(model: _Model, problem: kp.Problem, sweeps: int, chains: int) -> np.ndarray:
     probit = problem.response == "binary" and problem.Z.size <= PROBIT_CELLS
-    y = problem.y if probit else _transformed(model, problem, transform)
+    if problem.covariates is not model.problem.covariates:
+        model = _Model(problem, adjust=True)
+    y = problem.y if probit else standardise(model.adjusted(problem.y))
     burn_in, kept = sweeps // chains // 6, np.zeros_like(model.odds)
     for _ in progress(range(chains), "MLR chains"):
         chain = _ProbitChain(model, y) if probit else _Chain(model, y)
@@ -51,7 +77,7 @@ def mlr(problem: kp.Problem, *, transform: str = "auto", sweeps: int = 700, chai
 def _transformed(model: _Model, problem: kp.Problem, transform: str) -> np.ndarray:
     """The choice goes by the likelihood of y in short runs, which treats features and knockoffs alike."""
     y = standardise(problem.y)
-    if transform == "none" or problem.response == "binary" or not y.any():
+    if transform == "none" or not y.any():
         return y
     scores, stretch = _normal_scores(y)
     if transform == "auto" and np.mean(scores * y) > 0.995:
@@ -77,20 +103,28 @@ def _normal_scores(y: np.ndarray) -> tuple[np.ndarray, float]:
 
 
 class _Model:
-    """Z with each unit's columns adjacent and orthogonal, as a Gram matrix or, when wide, as rows."""
+    """Z with each unit's columns adjacent and orthogonal, as a Gram matrix or, when wide, as rows.
 
-    def __init__(self, problem: kp.Problem) -> None:
+    With `adjust`, the covariates are taken out of Z, without a copy of it.
+    """
+
+    def __init__(self, problem: kp.Problem, adjust: bool = False) -> None:
         self.problem, (n, columns) = problem, problem.Z.shape
+        self.basis = np.empty((n, 0)) if problem.covariates is None or not adjust else problem.covariates
+        overlap = cross(self.basis, problem.Z) / np.sqrt(n)
         self.units = np.arange(problem.p) if problem.groups is None else problem.groups
         self.starts = np.concatenate([[0], np.cumsum(np.bincount(self.units))])
         self.odds = np.zeros((len(self.starts) - 1, problem.copies + 1))
-        self.rotation = None if problem.groups is None else _rotation(problem.Z, problem.groups)
+        self.rotation = _transformation(problem, overlap)
         self.on_gram = columns <= max(n, min(WIDEST_GRAM, 12 * n))
         if self.on_gram:
-            self.rows = np.ascontiguousarray(self.rotated(self.rotated(gram(problem.Z)).T).T)
+            G = gram(problem.Z) - gram(overlap) if overlap.size else gram(problem.Z)
+            self.rows = np.ascontiguousarray(self.rotated(self.rotated(G).T).T)
             squares = self.rows.diagonal()
         else:
             self.rows = np.ascontiguousarray(self.rotated(problem.Z.T), dtype=np.float32)
+            if overlap.size:
+                project_out(self.rows.T, self.basis)
             squares = np.einsum("ij,ij->i", self.rows, self.rows, dtype=np.float64)
         # Equal norms share one logarithm in the sweeps. Erring upwards keeps a singular group stable.
         self.norms = n * ((squares / n).round(6) + 1e-6)
@@ -98,11 +132,23 @@ class _Model:
     def rotated(self, A: np.ndarray) -> np.ndarray:
         return A if self.rotation is None else self.rotation @ A
 
+    def adjusted(self, y: np.ndarray) -> np.ndarray:
+        return y - matmul(self.basis, cross(self.basis, y)) / len(y)
+
     def target(self, y: np.ndarray) -> np.ndarray:
         return self.rotated(cross(self.problem.Z, y)) if self.on_gram else y.astype(np.float32)
 
 
-def _rotation(Z: np.ndarray, groups: np.ndarray) -> sparse.csr_array:
+def _transformation(problem: kp.Problem, overlap: np.ndarray) -> sparse.csr_array | None:
+    """Restores the adjusted columns' variance of 1, since the prior would favour a short one, and rotates."""
+    scales = 1 / np.sqrt((1 - np.sum(overlap**2, axis=0) / problem.n).clip(1e-6))
+    scaling = sparse.csr_array(sparse.diags_array(scales))
+    if problem.groups is None:
+        return scaling if overlap.size else None
+    return _rotation(problem.Z, overlap, scales, problem.groups) @ scaling
+
+
+def _rotation(Z: np.ndarray, overlap: np.ndarray, scales: np.ndarray, groups: np.ndarray) -> sparse.csr_array:
     """Maps the columns of each member of each group to their principal components, sorted by group."""
     p, members = len(groups), Z.shape[1] // len(groups)
     blocks = Blocks(np.concatenate([groups + k * p for k in range(members)]))
@@ -113,9 +159,10 @@ def _rotation(Z: np.ndarray, groups: np.ndarray) -> sparse.csr_array:
         vectors = np.linalg.eigh(stack + 1e-7 * len(Z) * np.diag(np.arange(width)))[1].mT
         return vectors * np.sign(vectors @ np.sqrt(np.arange(2.0, width + 2)))[..., None]
 
-    grams = np.zeros(len(blocks.rows))
+    grams = -blocks.of_product(overlap.T, overlap.T)
     for rows in chunks(*Z.shape):
         grams += blocks.of_product(Z[rows].T, Z[rows].T)
+    grams *= blocks.of_product(scales[:, None], scales[:, None])
     order = np.argsort(groups, kind="stable")
     return blocks.matrix(blocks.map(components, grams))[
         np.concatenate([order + k * p for k in range(members)])
@@ -175,12 +222,12 @@ class _ProbitChain(_Chain):
         beta[np.repeat(self.picks, np.diff(model.starts)) * problem.p + np.arange(problem.p)] = self.beta
         beta = beta if model.rotation is None else model.rotation.T @ beta
         active = np.flatnonzero(beta)
-        mean = self.baseline + matmul(problem.Z[:, active], beta[active])
+        mean = self.baseline + model.adjusted(matmul(problem.Z[:, active], beta[active]))
         tail = log_ndtr(self.signs * mean) - problem.rng.standard_exponential(problem.n)
         latent = mean - self.signs * ndtri_exp(tail)
         # Z is orthogonal to the intercept and the covariates, so their coefficients are drawn apart.
         spread = problem.rng.standard_normal(self.nuisance.shape[1]) * np.sqrt(problem.n)
         self.baseline = matmul(self.nuisance, (cross(self.nuisance, latent) + spread) / problem.n)
-        target = model.target(latent - self.baseline)
+        target = model.target(model.adjusted(latent - self.baseline))
         self.state += target - self.target
         self.target = target

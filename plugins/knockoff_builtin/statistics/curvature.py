@@ -1,0 +1,121 @@
+"""Keeps a null column from standing in for a curve or an interaction that a linear statistic lacks.
+
+Say y depends on x², and so does a null column. It then predicts y, while its knockoff, which copies only
+monotone dependence, does not. So the statistic is fitted again, adjusted for the squares and products that
+predict y, or that tell a leading column from its partner. The search sees only Z and y, so it cannot favour
+features over knockoffs.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import chdtrc, ndtr
+
+import knockoff_plugins as kp
+from knockoff_plugins.numerics.families import FAMILIES
+from knockoff_plugins.numerics.linalg import basis, chunks, gram, inverse, matmul, standardise
+
+from .terms import KINDS, OWN_SQUARE, RIDGE, Terms
+
+MOST_LEADERS, LEAST_T = 80, 2.0
+# The level at which y shows curvature, and the false discovery rate of the terms then taken to predict it.
+SHOWN, TAKEN = 0.05, 0.2
+# Adjusting brings new columns to the top, so the search runs again. Each round takes at most a term for this
+# many rows, and this many cells.
+ROUNDS, ROWS_PER_TERM, TERM_CELLS = 2, 6, 12_000_000
+
+
+def guarded(problem: kp.Problem, fit: Callable[[kp.Problem], np.ndarray]) -> np.ndarray:
+    """`fit`'s scores. A later fit gets the terms as covariates, and must adjust Z and y for them itself."""
+    scores = fit(problem)
+    known = np.empty((problem.n, 0)) if problem.covariates is None else problem.covariates
+    for _ in range(ROUNDS):
+        terms = nonlinear_terms(problem, _leaders(problem, scores))
+        wider = basis(np.hstack([known, terms])) if terms.size else known
+        if wider.shape == known.shape:
+            break
+        known, scores = wider, fit(replace(problem, covariates=wider))
+    return scores
+
+
+def _leaders(problem: kp.Problem, scores: np.ndarray) -> np.ndarray:
+    """The columns of Z that beat their partners by most."""
+    members = scores.reshape(-1, problem.p)
+    lead = np.diff(np.sort(members, axis=0)[-2:], axis=0)[0].round(8)
+    order = np.argsort(-lead, kind="stable")[: min(MOST_LEADERS, problem.n // 6, np.count_nonzero(lead))]
+    return members.argmax(axis=0)[order] * problem.p + order
+
+
+def nonlinear_terms(problem: kp.Problem, leaders: np.ndarray) -> np.ndarray:
+    """The squares and products to adjust for, as columns. Often there are none."""
+    nothing, y = np.empty((problem.n, 0)), _working_response(problem)
+    covariates = nothing if problem.covariates is None else problem.covariates
+    if not len(leaders) or not y.size or covariates.shape[1] > problem.n // 3:
+        return nothing
+    leaders = _significant(problem.Z, leaders, y)
+    if not len(leaders):
+        return nothing
+    search = Terms(problem, leaders, covariates)
+    z = search.z_scores(y, nothing)
+    most = min(_informative_rows(problem) // ROWS_PER_TERM, max(20, TERM_CELLS // problem.n))
+    if not _shows_curvature(z, search.kinds):
+        return search.columns(search.stand_ins()[:most])
+    taken = _discoveries(z, search.kinds)[: most // 2]
+    # The first terms lower the noise, which brings out more.
+    more = _discoveries(search.z_scores(y, search.columns(taken)), search.kinds)[: most // 4]
+    return search.columns(np.array(list(dict.fromkeys([*taken, *more, *search.stand_ins()]))[:most], int))
+
+
+def _informative_rows(problem: kp.Problem) -> int:
+    """The rows that count towards fitting unpenalised terms: fewer where a class or the event is rare."""
+    if problem.response in ("binary", "multiclass"):
+        return 2 * int(np.unique(problem.y, return_counts=True)[1].min())
+    return int(problem.y[:, 1].sum()) if problem.response == "survival" else problem.n
+
+
+def _working_response(problem: kp.Problem) -> np.ndarray:
+    """Centred columns on which least squares can stand in for the response's own model."""
+    if problem.response in ("multiclass", "survival"):
+        family = FAMILIES[problem.response](problem.y)
+        y = standardise(family.residuals(np.zeros((1, problem.n, family.classes)))[0])
+    else:
+        y = standardise(np.log1p(problem.y) if problem.response == "count" else problem.y)[:, None]
+    return y[:, y.any(axis=0)]
+
+
+def _significant(Z: np.ndarray, columns: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """The columns that matter in a joint regression."""
+    count = len(columns)
+    moments = np.zeros((count + y.shape[1],) * 2)
+    for rows in chunks(len(Z), len(moments)):
+        moments += gram(np.vstack([Z[rows].T[columns], y[rows].T]).T, 1 / len(Z))
+    spread = inverse(moments[:count, :count] + RIDGE * np.eye(count))
+    beta = matmul(spread, moments[:count, count:])
+    noise = 1 - np.sum(beta * moments[:count, count:], axis=0)
+    return columns[(len(Z) * beta**2 > LEAST_T**2 * spread.diagonal()[:, None] * noise).any(axis=1)]
+
+
+def _p_values(z: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+    """Each term's least p-value over the columns of y, times the number of tests of its kind."""
+    return 2 * ndtr(-np.abs(z).max(axis=1)) * np.bincount(kinds)[kinds] * z.shape[1]
+
+
+def _shows_curvature(z: np.ndarray, kinds: np.ndarray) -> bool:
+    """Whether one term stands out, or the leaders' squares do together."""
+    own = z[kinds == OWN_SQUARE]
+    together = chdtrc(np.count_nonzero(own.any(axis=1)) or 1, np.sum(own**2, axis=0)).min() * z.shape[1]
+    return bool(min(3 * _p_values(z, kinds).min(), together) < SHOWN)
+
+
+def _discoveries(z: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+    """The terms that pass Benjamini-Hochberg within their kind, strongest first."""
+    p_values = _p_values(z, kinds)
+    order, passed = np.argsort(p_values, kind="stable"), np.zeros(len(z), bool)
+    for kind in KINDS:
+        ranked = order[kinds[order] == kind]
+        below = np.flatnonzero(p_values[ranked] <= TAKEN * np.arange(1, len(ranked) + 1))
+        passed[ranked[: below.max(initial=-1) + 1]] = True
+    return order[passed[order]]
