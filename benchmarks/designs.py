@@ -60,6 +60,16 @@ def dropouts(X: np.ndarray, rng: Rng) -> np.ndarray:
     return rng.poisson(np.exp(1.2 * X + depth + level)) * (rng.random(X.shape) < 0.8)
 
 
+def log_normal(spread: float) -> Callable[[np.ndarray, Rng], np.ndarray]:
+    return lambda X, rng: np.exp(spread * X)
+
+
+def abundances(X: np.ndarray, rng: Rng) -> np.ndarray:
+    """Counts of 2,000 reads shared among taxa, without the last few taxa."""
+    weights = np.exp(1.5 * X + rng.normal(0, 1, X.shape[1]))
+    return rng.multinomial(2000, weights / weights.sum(axis=1, keepdims=True))[:, :-10]
+
+
 def student(X: np.ndarray, rng: Rng) -> np.ndarray:
     """Multivariate t with 3 degrees of freedom."""
     return X / np.sqrt(rng.chisquare(3, (len(X), 1)) / 3)
@@ -157,6 +167,16 @@ NONLINEAR: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
     "hetero": lambda m, e: m + e * np.abs(m),
     "outliers": lambda m, e: m + e * np.where(np.arange(len(m)) % 40 == 0, 20, 1),
 }
+# The scale on which the signals act.
+SCALES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "raw": lambda A: A,
+    "log": np.log,
+    "log1p": np.log1p,
+    "root": np.sqrt,
+    "presence": lambda A: A > 0,
+    "saturating": lambda A: A / (A + np.median(A, axis=0)),
+    "either": lambda A: np.where(np.arange(A.shape[1]) % 2, A, np.log(A)),
+}
 # The terms that get a coefficient, from the standardised signals.
 SHAPES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "linear": lambda A: A,
@@ -169,7 +189,7 @@ SHAPES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 
 @dataclass(frozen=True)
 class Design:
-    """k signals with coefficients ±a/√n on the standardised columns, or on a `shape` of them."""
+    """k signals with coefficients ±a/√n on the standardised columns, or on a `scale` or `shape` of them."""
 
     make: Maker
     k: int
@@ -179,7 +199,9 @@ class Design:
     adjacent: bool = False
     missing: float = 0.0
     categorical: int = 0
+    scale: str = "raw"
     shape: str = "linear"
+    typos: float = 0.0
 
     @property
     def response(self) -> str:
@@ -197,10 +219,12 @@ class Design:
         support = rng.choice(p, self.k, replace=False)
         if self.adjacent:
             support = (rng.choice(p // 5, self.k // 5, replace=False)[:, None] * 5 + np.arange(5)).ravel()
-        terms = standardise(SHAPES[self.shape](standardise(effects[:, support])))
+        terms = standardise(SHAPES[self.shape](standardise(SCALES[self.scale](effects[:, support]))))
         signs = np.ones(terms.shape[1]) if self.positive else rng.choice([-1.0, 1.0], terms.shape[1])
         m = terms @ signs * self.a / np.sqrt(n)
         y = NONLINEAR[self.y](m, rng.standard_normal(n)) if self.y in NONLINEAR else respond(m, self.y, rng)
+        if self.typos:
+            shown = (shown + 5) * np.where(rng.random((n, p)) < self.typos, 10, 1)
         if self.missing:
             shown = pd.DataFrame(shown).mask(rng.random((n, p)) < self.missing)
         return shown, y, support
@@ -280,6 +304,26 @@ CURVED_HELD_OUT = {
     "wine_curved": Design(HELD_OUT["wine"].make, 8, 8, shape="curved"),
     "nrti_products": Design(HELD_OUT["hiv_nrti"].make, 25, 7, shape="interacting"),
 }
+# Skewed columns that act on another scale. The search for that scale was chosen on these.
+LOG_NORMAL = then(ar(600, 200, 0.5), log_normal(1.5))
+SKEWED = {
+    "raw_effects": Design(LOG_NORMAL, 30, 5),
+    "log_effects": Design(LOG_NORMAL, 30, 5, scale="log"),
+    "either_effects": Design(LOG_NORMAL, 30, 5, scale="either"),
+    "presence": Design(then(ar(500, 200, 0.6), zero_heavy), 30, 6, scale="presence"),
+    "typos": Design(ar(600, 200, 0.5), 30, 5, typos=0.005),
+    "log_survival": Design(then(ar(500, 150, 0.5), log_normal(1.5)), 25, 6, "survival", scale="log"),
+}
+# And these were not run until it was fixed.
+SKEWED_HELD_OUT = {
+    "abundances": Design(then(factor(400, 160, 4, 0.4), abundances), 20, 7, scale="log1p"),
+    "abundances_binary": Design(then(blocks(700, 110, 5, 0.5), abundances), 20, 14, "binary", scale="log1p"),
+    "saturating": Design(then(blocks(300, 400, 8, 0.7), log_normal(1.2)), 25, 9, scale="saturating"),
+    "root_counts": Design(then(ar(500, 150, 0.7), dropouts), 25, 6, "lognormal", scale="root"),
+    "log_missing": Design(then(ar(600, 120, 0.7), log_normal(1)), 20, 9, missing=0.1, scale="log"),
+    "log_populations": Design(then(TUNING["populations"].make, log_normal(1)), 30, 7, scale="log"),
+    "digits_presence": Design(HELD_OUT["digits"].make, 15, 8, scale="presence"),
+}
 # Few signals, where one copy cannot reach the least possible selection.
 SPARSE = {
     "five_clear": Design(ar(500, 80, 0.3), 5, 8),
@@ -292,6 +336,8 @@ SETS = {
     "held_out": HELD_OUT,
     "curved": CURVED,
     "curved_held_out": CURVED_HELD_OUT,
+    "skewed": SKEWED,
+    "skewed_held_out": SKEWED_HELD_OUT,
     "sparse": SPARSE,
 }
 DESIGNS = {name: design for designs in SETS.values() for name, design in designs.items()}

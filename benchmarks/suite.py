@@ -30,6 +30,7 @@ OURS = {
     "draws10": {"draws": 10},
     "gaussian": {"sampler": "gaussian"},
     "unadjusted": {"statistic_options": {"curvature": False}},
+    "unstraightened": {"statistic_options": {"straighten": False}},
 }
 
 

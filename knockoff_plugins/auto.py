@@ -75,4 +75,5 @@ def choose_statistic(
         return resolve(StatisticSpec, "builtin:mlr", options, "on untransformed y it is valid for fixed-X")
     if response in ("continuous", "binary"):
         return resolve(StatisticSpec, "builtin:mlr", options, reason)
-    return resolve(StatisticSpec, "builtin:lasso_coefdiff", {"curvature": True, **(options or {})}, reason)
+    options = {"straighten": True, "curvature": True, **(options or {})}
+    return resolve(StatisticSpec, "builtin:lasso_coefdiff", options, reason)

@@ -5,7 +5,7 @@ import pytest
 
 import knockoff_plugins as kp
 from knockoff_builtin.statistics.curvature import nonlinear_terms
-from knockoff_builtin.statistics.mlr import _Model
+from knockoff_builtin.statistics.mlr_model import Model
 from knockoff_plugins.datasets.simulated import respond
 from knockoff_plugins.numerics.linalg import basis, project_out, standardise
 
@@ -94,7 +94,7 @@ def test_the_model_adjusts_as_a_copy_of_z_would(shape, grouped):
     Z = problem.Z.copy()
     project_out(Z, terms)
     np.testing.assert_allclose(
-        _Model(problem, adjust=True).rows, _Model(replace(problem, Z=standardise(Z))).rows, atol=1e-4
+        Model(problem, adjust=True).rows, Model(replace(problem, Z=standardise(Z))).rows, atol=1e-4
     )
 
 

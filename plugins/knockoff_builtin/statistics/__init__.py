@@ -1,9 +1,17 @@
 """Specs of the built-in statistics."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import knockoff_plugins as kp
 
 ORDERED = {"continuous", "binary", "count"}
 UNCENSORED = {*ORDERED, "multiclass"}
+
+
+def _linear(options: Mapping[str, Any]) -> bool:
+    return not options.get("straighten") and not options.get("curvature")
+
 
 STATISTICS = [
     kp.StatisticSpec(
@@ -11,7 +19,7 @@ STATISTICS = [
         target=f"{__name__}.lasso:lasso_coefdiff",
         summary="Difference of absolute lasso coefficients, at the cross-validated penalty",
         responses=kp.RESPONSES,
-        sufficient_when=lambda options: options.get("penalty") is not None and not options.get("curvature"),
+        sufficient_when=lambda options: options.get("penalty") is not None and _linear(options),
     ),
     kp.StatisticSpec(
         name="lasso_lambdadiff",
@@ -111,6 +119,6 @@ STATISTICS = [
         target=f"{__name__}.mlr:mlr",
         summary="Posterior log-odds of being the real feature, under a sparse linear model",
         responses={"continuous", "binary"},
-        sufficient_when=lambda options: options.get("transform") == "none" and not options.get("curvature"),
+        sufficient_when=lambda options: options.get("transform") == "none" and _linear(options),
     ),
 ]

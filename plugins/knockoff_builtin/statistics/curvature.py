@@ -15,9 +15,9 @@ import numpy as np
 from scipy.special import chdtrc, ndtr
 
 import knockoff_plugins as kp
-from knockoff_plugins.numerics.families import FAMILIES
-from knockoff_plugins.numerics.linalg import basis, chunks, gram, inverse, matmul, standardise
+from knockoff_plugins.numerics.linalg import basis, chunks, gram, inverse, matmul
 
+from .scales import working_response
 from .terms import KINDS, OWN_SQUARE, RIDGE, Terms
 
 MOST_LEADERS, LEAST_T = 80, 2.0
@@ -51,7 +51,7 @@ def _leaders(problem: kp.Problem, scores: np.ndarray) -> np.ndarray:
 
 def nonlinear_terms(problem: kp.Problem, leaders: np.ndarray) -> np.ndarray:
     """The squares and products to adjust for, as columns. Often there are none."""
-    nothing, y = np.empty((problem.n, 0)), _working_response(problem)
+    nothing, y = np.empty((problem.n, 0)), working_response(problem)
     covariates = nothing if problem.covariates is None else problem.covariates
     if not len(leaders) or not y.size or covariates.shape[1] > problem.n // 3:
         return nothing
@@ -74,16 +74,6 @@ def _informative_rows(problem: kp.Problem) -> int:
     if problem.response in ("binary", "multiclass"):
         return 2 * int(np.unique(problem.y, return_counts=True)[1].min())
     return int(problem.y[:, 1].sum()) if problem.response == "survival" else problem.n
-
-
-def _working_response(problem: kp.Problem) -> np.ndarray:
-    """Centred columns on which least squares can stand in for the response's own model."""
-    if problem.response in ("multiclass", "survival"):
-        family = FAMILIES[problem.response](problem.y)
-        y = standardise(family.residuals(np.zeros((1, problem.n, family.classes)))[0])
-    else:
-        y = standardise(np.log1p(problem.y) if problem.response == "count" else problem.y)[:, None]
-    return y[:, y.any(axis=0)]
 
 
 def _significant(Z: np.ndarray, columns: np.ndarray, y: np.ndarray) -> np.ndarray:

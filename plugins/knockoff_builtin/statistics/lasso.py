@@ -11,6 +11,7 @@ from knockoff_plugins.numerics.linalg import project_out
 
 from .curvature import guarded
 from .options import require_flag, require_positive
+from .scales import straightened
 
 
 def lasso_coefdiff(
@@ -20,6 +21,7 @@ def lasso_coefdiff(
     grid: int | ArrayLike = 100,
     intercept: bool = True,
     engine: str = "auto",
+    straighten: bool = False,
     curvature: bool = False,
 ) -> np.ndarray:
     """Absolute lasso coefficients, summed over classes, at the penalty of least cross-validated loss.
@@ -36,13 +38,18 @@ def lasso_coefdiff(
         Whether to fit an intercept.
     engine
         ``"numba"`` (the default for a continuous response) or ``"glmnet"``.
+    straighten
+        Whether skewed columns may enter by their ranks, where those fit better.
     curvature
         Whether to adjust for squares and products that a null column could stand in for.
     """
     require_flag("intercept", intercept)
+    require_flag("straighten", straighten)
     require_flag("curvature", curvature)
     if penalty is not None:
         require_positive("penalty", penalty)
+    if straighten:
+        problem = straightened(problem)
 
     def fit(given: kp.Problem) -> np.ndarray:
         Z, y, response, covariates = given.Z, given.y, given.response, given.covariates

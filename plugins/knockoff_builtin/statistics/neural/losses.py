@@ -16,6 +16,7 @@ from torch import Tensor
 
 import knockoff_plugins as kp
 from knockoff_plugins.numerics.linalg import standardise
+from knockoff_plugins.numerics.ranks import normal_scores
 
 from .settings import Settings
 
@@ -29,11 +30,6 @@ class Loss:
     targets: np.ndarray
     of: Callable[[Tensor, Tensor], Tensor]
     outputs: int = 1
-
-
-def normal_scores(y: np.ndarray) -> np.ndarray:
-    """The Gaussian quantiles of y's ranks."""
-    return special.ndtri((stats.rankdata(y) - 0.5) / len(y))
 
 
 def tamed(y: np.ndarray) -> np.ndarray:
