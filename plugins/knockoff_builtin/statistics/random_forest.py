@@ -14,7 +14,7 @@ from knockoff_plugins.errors import require_choice, require_count
 from knockoff_plugins.numerics.linalg import standardise
 from knockoff_plugins.progress import progress
 
-from .options import has_classes, with_covariates
+from .options import has_classes, require_flag, with_covariates
 
 
 def random_forest(
@@ -24,8 +24,9 @@ def random_forest(
     candidates: int | None = None,
     leaf: int = 5,
     bins: int | None = None,
+    bootstrap: bool = False,
 ) -> np.ndarray:
-    """Each column's mean importance over scikit-learn trees, grown on bootstrap samples.
+    """Each column's mean importance over scikit-learn trees, each grown on a random half of the rows.
 
     Each tree is scored and dropped as soon as it is grown, so memory does not grow with the forest.
 
@@ -42,10 +43,13 @@ def random_forest(
         The least number of distinct rows in a leaf.
     bins
         Splits fall between this many quantile bins of a column: by default √n, and at least 32.
+    bootstrap
+        Whether to grow trees on bootstrap samples instead, which takes longer.
     """
     require_choice("importance", importance, ("impurity", "permutation"))
     require_count("trees", trees)
     require_count("leaf", leaf)
+    require_flag("bootstrap", bootstrap)
     bins = max(32, int(np.sqrt(problem.n))) if bins is None else bins
     require_count("bins", bins, 2)
     Z = _binned(with_covariates(problem), bins)
@@ -59,8 +63,9 @@ def random_forest(
     settings = {"max_features": min(candidates, Z.shape[1]), "min_samples_leaf": min(leaf, 1 + len(Z) // 20)}
 
     def grow(rng: np.random.Generator) -> np.ndarray:
-        counts = np.bincount(rng.integers(len(Z), size=len(Z)), minlength=len(Z))
-        tree = kind(random_state=int(rng.integers(2**31)), **settings)
+        rows = rng.choice(len(Z), len(Z) if bootstrap else (len(Z) + 1) // 2, replace=bootstrap)
+        counts = np.bincount(rows, minlength=len(Z))
+        tree = kind(random_state=np.random.RandomState(rng.bit_generator), **settings)
         with config_context(assume_finite=True, skip_parameter_validation=True):
             tree.fit(Z, y, sample_weight=counts.astype(float), check_input=False)
         if importance == "impurity":

@@ -104,7 +104,7 @@ STAGES = [
     _at_full_rank("sqrt_lasso", ours("sqrt_lasso"), theirs(EXACT_ENTRY, options={"root": True})),
     Stage("sqrt_lasso_coefdiff", ours("sqrt_lasso_coefdiff"), theirs(SQRT_LASSO), [largest_gap(1e-3)]),
     _random("stability_selection"),
-    # ranger sets no least size for a leaf, and splits between any two values.
-    _random("random_forest", lambda case: {"leaf": 1, "bins": len(case.X)}),
+    # ranger bootstraps, sets no least size for a leaf, and splits between any two values.
+    _random("random_forest", lambda case: {"leaf": 1, "bins": len(case.X), "bootstrap": True}),
     Stage("whole filter", _our_filter, _r_filter, in_distribution(), random=True, obstacle=Case.singular),
 ]
