@@ -18,22 +18,25 @@ def with_stand_ins(seed, response="continuous"):
     X = rng.normal(size=(900, 36))
     X[:, 12:24] = X[:, :12] ** 2 + rng.normal(size=(900, 12))
     mean = (X[:, :12] + 0.6 * (X[:, :12] ** 2 - 1)) @ np.resize([0.3, -0.3], 12)
-    return X, respond(mean.clip(-4, 4), response, rng)
+    # A 0/1 response tells less, so it needs larger effects for the same power.
+    return X, respond(mean.clip(-4, 4) * (2 if response == "binary" else 1), response, rng)
 
 
-@pytest.mark.parametrize("response", ["continuous", "binary", "count", "survival"])
-def test_the_default_does_not_select_stand_ins_for_a_curve(response):
+@pytest.mark.parametrize(
+    ("response", "runs"), [("continuous", 20), ("binary", 20), ("count", 6), ("survival", 6)]
+)
+def test_the_default_does_not_select_stand_ins_for_a_curve(response, runs):
     def counts(**options):
         chosen = np.concatenate(
             [
                 kp.knockoff_filter(X, y, response=response, statistic_options=options, rng=0).selected
-                for X, y in (with_stand_ins(seed, response) for seed in range(4))
+                for X, y in (with_stand_ins(seed, response) for seed in range(runs))
             ]
         )
         return np.isin(chosen, SIGNALS).sum(), np.isin(chosen, SIGNALS, invert=True).sum()
 
     (true, false), (_, false_without) = counts(), counts(curvature=False)
-    assert true >= 36
+    assert true >= 9 * runs
     assert false <= 0.2 * (true + false) < false_without
 
 
