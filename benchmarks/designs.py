@@ -293,14 +293,17 @@ CURVED = {
     "populations_products": Design(then(ar(800, 150, 0.6), populations), 25, 7, shape="interacting"),
     "digits_products": Design(HELD_OUT["digits"].make, 15, 10, shape="interacting"),
     "pathways_linear": Design(pathways(600, 150), 25, 6),
+    "pathways_wide": Design(pathways(400, 600), 20, 12, shape="hinged"),
 }
-# And these were not run until it was fixed.
+# And these played no part in choosing it.
 CURVED_HELD_OUT = {
     "ratios": Design(then(ar(1000, 40, 0.4), with_ratios), 20, 10, shape="hinged"),
     "ratios_survival": Design(then(ar(700, 30, 0.4), with_ratios), 20, 9, "survival", shape="hinged"),
     "cycles": Design(cycles(600, 120, 6), 20, 9, shape="curved"),
     "cycles_tall": Design(cycles(6000, 90, 6), 20, 20, shape="bent"),
-    "pathways_wide": Design(pathways(400, 600), 20, 12, shape="hinged"),
+    "cycles_wide": Design(cycles(350, 480, 8), 20, 13, shape="hinged"),
+    "ratios_products": Design(then(ar(600, 70, 0.6), with_ratios), 20, 9, shape="interacting"),
+    "student_curved": Design(then(blocks(700, 150, 5, 0.5), student), 20, 10, shape="bent"),
     "wine_curved": Design(HELD_OUT["wine"].make, 8, 8, shape="curved"),
     "nrti_products": Design(HELD_OUT["hiv_nrti"].make, 25, 7, shape="interacting"),
 }

@@ -23,6 +23,11 @@ from .terms import KINDS, OWN_SQUARE, RIDGE, Terms
 MOST_LEADERS, LEAST_T = 80, 2.0
 # The level at which y shows curvature, and the false discovery rate of the terms then taken to predict it.
 SHOWN, TAKEN = 0.05, 0.2
+# A leader's stand-in terms: at most this many, each of at least this z-score. Exact knockoffs get any with
+# this probability.
+PER_LEADER, LEAST_Z, BY_CHANCE = 3, 4.5, 0.01
+# Once y shows curvature, a term is also taken on these weaker z-scores, for a leader and for y together.
+WEAK_FOR_LEADER, WEAK_FOR_Y = 3.5, 1.5
 # Adjusting brings new columns to the top, so the search runs again. Each round takes at most a term for this
 # many rows, and this many cells.
 ROUNDS, ROWS_PER_TERM, TERM_CELLS = 2, 6, 12_000_000
@@ -32,8 +37,8 @@ def guarded(problem: kp.Problem, fit: Callable[[kp.Problem], np.ndarray]) -> np.
     """`fit`'s scores. A later fit gets the terms as covariates, and must adjust Z and y for them itself."""
     scores = fit(problem)
     known = np.empty((problem.n, 0)) if problem.covariates is None else problem.covariates
-    for _ in range(ROUNDS):
-        terms = nonlinear_terms(problem, _leaders(problem, scores))
+    for turn in range(ROUNDS):
+        terms = nonlinear_terms(problem, _leaders(problem, scores), refitted=turn > 0)
         wider = basis(np.hstack([known, terms])) if terms.size else known
         if wider.shape == known.shape:
             break
@@ -49,24 +54,43 @@ def _leaders(problem: kp.Problem, scores: np.ndarray) -> np.ndarray:
     return members.argmax(axis=0)[order] * problem.p + order
 
 
-def nonlinear_terms(problem: kp.Problem, leaders: np.ndarray) -> np.ndarray:
+def nonlinear_terms(problem: kp.Problem, leaders: np.ndarray, refitted: bool = False) -> np.ndarray:
     """The squares and products to adjust for, as columns. Often there are none."""
     nothing, y = np.empty((problem.n, 0)), working_response(problem)
     covariates = nothing if problem.covariates is None else problem.covariates
     if not len(leaders) or not y.size or covariates.shape[1] > problem.n // 3:
         return nothing
-    leaders = _significant(problem.Z, leaders, y)
-    if not len(leaders):
+    kept = _significant(problem.Z, leaders, y)
+    if not kept.any():
         return nothing
-    search = Terms(problem, leaders, covariates)
+    if refitted:  # a column may lead only now that the terms have lowered the noise
+        kept[: np.count_nonzero(kept)] = True
+    search = Terms(problem, leaders[kept], covariates)
     z = search.z_scores(y, nothing)
     most = min(_informative_rows(problem) // ROWS_PER_TERM, max(20, TERM_CELLS // problem.n))
     if not _shows_curvature(z, search.kinds):
-        return search.columns(search.stand_ins()[:most])
+        return search.columns(_stand_ins(search.gap_scores())[:most])
     taken = _discoveries(z, search.kinds)[: most // 2]
     # The first terms lower the noise, which brings out more.
     more = _discoveries(search.z_scores(y, search.columns(taken)), search.kinds)[: most // 4]
-    return search.columns(np.array(list(dict.fromkeys([*taken, *more, *search.stand_ins()]))[:most], int))
+    gaps = search.gap_scores(damped=True)
+    terms = dict.fromkeys([*taken, *more, *_weak_in_both(gaps, z), *_stand_ins(gaps)])
+    return search.columns(np.array(list(terms)[:most], int))
+
+
+def _stand_ins(gaps: np.ndarray) -> np.ndarray:
+    """The terms that best tell each leader from its partners, strongest first."""
+    if 2 * ndtr(-gaps.max()) * gaps.size > BY_CHANCE:
+        return np.empty(0, int)
+    best = np.argsort(-gaps, axis=0, kind="stable")[:PER_LEADER]
+    strength = np.take_along_axis(gaps, best, axis=0).ravel()
+    return best.ravel()[np.argsort(-strength, kind="stable")[: np.count_nonzero(strength > LEAST_Z)]]
+
+
+def _weak_in_both(gaps: np.ndarray, z: np.ndarray) -> np.ndarray:
+    """The terms with some sign of predicting both a leader and y. A stand-in hides most of the latter."""
+    strength = np.abs(z).max(axis=1) * (gaps.max(axis=1) > WEAK_FOR_LEADER)
+    return np.argsort(-strength, kind="stable")[: np.count_nonzero(strength > WEAK_FOR_Y)]
 
 
 def _informative_rows(problem: kp.Problem) -> int:
@@ -77,7 +101,7 @@ def _informative_rows(problem: kp.Problem) -> int:
 
 
 def _significant(Z: np.ndarray, columns: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """The columns that matter in a joint regression."""
+    """Whether each column matters in a joint regression."""
     count = len(columns)
     moments = np.zeros((count + y.shape[1],) * 2)
     for rows in chunks(len(Z), len(moments)):
@@ -85,7 +109,7 @@ def _significant(Z: np.ndarray, columns: np.ndarray, y: np.ndarray) -> np.ndarra
     spread = inverse(moments[:count, :count] + RIDGE * np.eye(count))
     beta = matmul(spread, moments[:count, count:])
     noise = 1 - np.sum(beta * moments[:count, count:], axis=0)
-    return columns[(len(Z) * beta**2 > LEAST_T**2 * spread.diagonal()[:, None] * noise).any(axis=1)]
+    return np.any(len(Z) * beta**2 > LEAST_T**2 * spread.diagonal()[:, None] * noise, axis=1)
 
 
 def _p_values(z: np.ndarray, kinds: np.ndarray) -> np.ndarray:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.special import ndtr
 
 import knockoff_plugins as kp
 from knockoff_plugins.numerics.linalg import basis, chunks, cross, gram, inverse, matmul, standardise
@@ -17,9 +16,7 @@ SAMPLE = 2000
 CACHE_CELLS, RIDGE = 2**17, 1e-8
 # A term that columns explain to all but this share adds nothing to them.
 LEAST_NEW = 0.01
-# A leader's stand-in terms: at most this many, each of at least this z-score. Exact knockoffs get any with
-# this probability.
-PER_LEADER, LEAST_Z, BY_CHANCE = 3, 4.5, 0.01
+GAP_LIMIT = 1.5
 
 
 class Terms:
@@ -88,17 +85,21 @@ class Terms:
             terms -= terms.mean(axis=1, keepdims=True)
             yield part, terms.T
 
-    def stand_ins(self) -> np.ndarray:
-        """The terms in other features that tell a leader from its partners, strongest first.
+    def gap_scores(self, damped: bool = False) -> np.ndarray:
+        """How well each term in other features tells each leader from its partners, as an unsigned z-score.
 
-        With exact knockoffs, no term can.
+        With exact knockoffs, no term can. A few extreme rows can swamp a score unless they are `damped`.
         """
         count, problem = len(self.leaders), self.problem
         members = self.sample[: problem.Z.shape[1]].reshape(problem.copies + 1, problem.p, -1)
         gaps = self.sample[self.leaders] - members[:, self.leaders % problem.p].mean(axis=0)
-        own = standardise(gaps.T).astype(np.float32)
+        own = standardise(gaps.T)
+        own = (standardise(own.clip(-GAP_LIMIT, GAP_LIMIT)) if damped else own).astype(np.float32)
         z = np.empty((len(self.left), count))
         for part, terms in self._sampled():
+            if damped:
+                np.arcsinh(terms, out=terms)
+                terms -= terms.mean(axis=0)
             squares = terms**2
             variances = np.maximum(cross(squares, own**2), squares.sum(axis=0)[:, None]) + 1e-30
             z[part] = np.abs(cross(terms, own)) / np.sqrt(variances)
@@ -109,11 +110,7 @@ class Terms:
         for side in (self.left, self.right):
             z[units[side, None] == units[self.leaders]] = 0.0
         z[~self.usable] = 0.0
-        if 2 * ndtr(-z.max()) * z.size > BY_CHANCE:
-            return np.empty(0, int)
-        best = np.argsort(-z, axis=0, kind="stable")[:PER_LEADER]
-        strength = np.take_along_axis(z, best, axis=0).ravel()
-        return best.ravel()[np.argsort(-strength, kind="stable")[: np.count_nonzero(strength > LEAST_Z)]]
+        return z
 
     def columns(self, terms: np.ndarray) -> np.ndarray:
         """The terms on all rows, each without its own factors' linear part, which stays theirs to explain."""
