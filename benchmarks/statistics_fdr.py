@@ -21,7 +21,7 @@ from knockoff_builtin.statistics import STATISTICS
 from knockoff_plugins.datasets.simulated import simulate
 
 N, P, SIGNALS, CORRELATION = 500, 60, 20, 0.3
-FIRST_SEED = 41_000
+FIRST_SEED = 52_000
 # Each setting's response and amplitude.
 SETTINGS = {
     "continuous": ("continuous", 4.5),
@@ -32,7 +32,6 @@ SETTINGS = {
     "survival": ("survival", 5.0),
 }
 FIXED_X_OPTIONS = {"mlr": {"transform": "none"}, "lasso_coefdiff": {"penalty": 0.04}}
-SLOW = ("stability_selection", "random_forest", "estimator")
 
 
 class Task(NamedTuple):
@@ -63,20 +62,17 @@ def one_run(task: Task) -> dict[str, float]:
     return errors(result.selected, data.support)
 
 
-def applies(spec: kp.StatisticSpec, setting: str, everything: bool) -> bool:
+def applies(spec: kp.StatisticSpec, setting: str) -> bool:
     if setting == "fixed-X":
         return spec.is_sufficient(FIXED_X_OPTIONS.get(spec.name, {}))
-    return setting in spec.responses and (everything or spec.name not in SLOW or setting == "continuous")
+    return setting in spec.responses
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--runs", type=int, default=100)
-    parser.add_argument("--everything", action="store_true", help=f"every response for {', '.join(SLOW)}")
     args = parser.parse_args()
-    cells = [
-        (s.name, setting) for s in STATISTICS for setting in SETTINGS if applies(s, setting, args.everything)
-    ]
+    cells = [(s.name, setting) for s in STATISTICS for setting in SETTINGS if applies(s, setting)]
     tasks = [Task(*cell, run) for run in range(args.runs) for cell in cells]
     table = run_study("statistics_fdr", one_run, tasks).groupby(["statistic", "setting"]).apply(summary)
     print(markdown(table.unstack().loc[[spec.name for spec in STATISTICS], list(SETTINGS)].fillna("")))
