@@ -34,11 +34,15 @@ def _checked(W: ArrayLike, offset: int, copies: int) -> np.ndarray:
 
 def _counts(W: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The distinct positive |W| in ascending order, and at each t of them #{W ≥ t} and #{W ≤ −t}."""
-    sizes = np.sort(np.abs(W))
-    first = np.flatnonzero(np.diff(sizes, prepend=0))
-    losses = np.sort(-W[W < 0])
-    negatives = len(losses) - np.searchsorted(losses, sizes[first])
-    return sizes[first], len(W) - first - negatives, negatives
+    # With the sign moved to the lowest bit, one sort of the floats' bits orders |W| and keeps the signs.
+    keys = np.asarray(W, np.float64).view(np.uint64) << 1
+    keys |= W < 0
+    keys.sort()
+    from_top = np.cumsum(keys.astype(np.uint8)[::-1] & 1, dtype=np.int64)[::-1]
+    keys >>= 1
+    first = np.flatnonzero(np.append(keys[:1] > 0, keys[1:] > keys[:-1]))
+    negatives = from_top[first]
+    return keys.view(np.float64)[first], len(W) - first - negatives, negatives
 
 
 def _estimated_fdp(positives: np.ndarray, negatives: np.ndarray, offset: int, copies: int) -> np.ndarray:
