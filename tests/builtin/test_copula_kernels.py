@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from knockoff_builtin.samplers.copula.gibbs import truncated_normal
-from knockoff_builtin.samplers.copula.margins import Margins, latent_correlations
+from knockoff_builtin.samplers.copula.margins import Margins, latent_correlations, match_ranks
 
 
 @pytest.mark.parametrize(
@@ -23,3 +23,19 @@ def test_latent_correlations_are_recovered_from_coarse_scores(rho):
     np.testing.assert_allclose(
         latent_correlations(observed, np.array([0, 0]), np.array([1, 2]), hermite, 0.0), rho, atol=0.01
     )
+
+
+@pytest.mark.parametrize("values", [1, 2, 3, 5, 40])
+def test_long_variables_get_the_ranks_that_a_full_sort_gives(values):
+    rng = np.random.default_rng(values)
+    variable, latent = rng.integers(values, size=(1, 3000)) - 1.5, rng.normal(size=(1, 3000))
+    expected = np.sort(variable[0])[np.argsort(np.argsort(latent[0]))]
+    match_ranks(latent, variable)
+    np.testing.assert_array_equal(latent[0], expected)
+
+    variable[0, ::7] = np.nan
+    margins = Margins(variable)
+    np.testing.assert_array_equal(
+        np.where(margins.codes < 0, np.nan, margins.values[margins.codes]), variable
+    )
+    np.testing.assert_array_equal(margins.values[:-1], np.unique(variable[~np.isnan(variable)]))

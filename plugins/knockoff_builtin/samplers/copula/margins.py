@@ -11,6 +11,8 @@ from knockoff_plugins.numerics.linalg import standardise
 HERMITE_TERMS = 96
 # A variable whose scores carry this share of its latent variance counts as continuous.
 CONTINUOUS = 0.99
+# A variable this long, with so few steps between its values, is partitioned faster than it is sorted.
+LONG, FEW_STEPS = 2000, 4
 
 
 class Margins:
@@ -26,7 +28,7 @@ class Margins:
         self.starts = np.zeros(len(variables) + 1, np.int64)
         for j, variable in enumerate(variables):
             self.starts[j + 1] = _tabulate(
-                variable, np.argsort(variable), self.starts[j], self.codes[j], shares, values
+                variable, _order(variable, variable), self.starts[j], self.codes[j], shares, values
             )
         self.values, self.shares = values[: self.starts[-1]].copy(), shares[: self.starts[-1]].copy()
         self.cuts = ndtri(self.shares)
@@ -75,7 +77,17 @@ class Margins:
 def match_ranks(latent: np.ndarray, variables: np.ndarray) -> None:
     """Overwrite each row of `latent` with the same variable's values, arranged in the latent's order."""
     for row, variable in zip(latent, variables, strict=True):
-        row[np.argsort(row)] = np.sort(variable)
+        row[_order(row, variable)] = np.sort(variable)
+
+
+def _order(keys: np.ndarray, variable: np.ndarray) -> np.ndarray:
+    """Sorts `keys`, though perhaps not within a stretch where the sorted `variable` stays the same."""
+    if len(variable) >= LONG and len(np.unique(variable[:32])) <= FEW_STEPS:
+        ordered = np.sort(variable)
+        steps = np.flatnonzero((ordered[:-1] != ordered[1:]) & ~np.isnan(ordered[:-1]))
+        if 0 < len(steps) <= FEW_STEPS:
+            return np.argpartition(keys, steps)
+    return np.argsort(keys)
 
 
 @kernel
