@@ -84,13 +84,18 @@ def _stand_ins(gaps: np.ndarray) -> np.ndarray:
         return np.empty(0, int)
     best = np.argsort(-gaps, axis=0, kind="stable")[:PER_LEADER]
     strength = np.take_along_axis(gaps, best, axis=0).ravel()
-    return best.ravel()[np.argsort(-strength, kind="stable")[: np.count_nonzero(strength > LEAST_Z)]]
+    return best.ravel()[_above(strength, LEAST_Z)]
 
 
 def _weak_in_both(gaps: np.ndarray, z: np.ndarray) -> np.ndarray:
     """The terms with some sign of predicting both a leader and y. A stand-in hides most of the latter."""
     strength = np.abs(z).max(axis=1) * (gaps.max(axis=1) > WEAK_FOR_LEADER)
-    return np.argsort(-strength, kind="stable")[: np.count_nonzero(strength > WEAK_FOR_Y)]
+    return _above(strength, WEAK_FOR_Y)
+
+
+def _above(strength: np.ndarray, least: float) -> np.ndarray:
+    """The positions where `strength` exceeds `least`, strongest first."""
+    return np.argsort(-strength, kind="stable")[: np.count_nonzero(strength > least)]
 
 
 def _informative_rows(problem: kp.Problem) -> int:

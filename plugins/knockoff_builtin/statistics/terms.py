@@ -16,6 +16,7 @@ SAMPLE = 2000
 CACHE_CELLS, RIDGE = 2**17, 1e-8
 # A term that columns explain to all but this share adds nothing to them.
 LEAST_NEW = 0.01
+# A damped gap between a leader and its partners is cut off at this many standard deviations.
 GAP_LIMIT = 1.5
 
 
