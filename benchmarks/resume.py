@@ -9,8 +9,8 @@ from typing import Any
 
 import pandas as pd
 
-from knockoff_plugins.progress import progress
-from knockoff_plugins.writing import write_atomically
+from knockoff_plugins.parallel.progress import progress
+from knockoff_plugins.results.writing import write_atomically
 
 RESULTS = Path(__file__).parent / "results"
 

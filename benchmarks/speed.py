@@ -18,7 +18,7 @@ from resume import RESULTS
 from timing import matrix, processes, races, report
 from timing.clock import Timing
 
-from knockoff_plugins.writing import write_atomically
+from knockoff_plugins.results.writing import write_atomically
 
 
 def arguments():

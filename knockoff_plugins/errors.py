@@ -1,13 +1,27 @@
-"""Every error and warning that the package raises."""
+"""Every error and warning that the package raises, and the checks of single settings."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from difflib import get_close_matches
+from numbers import Real
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """A setting that mends an error. Besides the filter's keywords there is "ignore": leave a column out."""
+
+    keyword: str
+    value: object
 
 
 class KnockoffError(Exception):
-    """Root of every error that the package raises."""
+    """Root of every error that the package raises. The command shows its `remedies` as flags."""
+
+    def __init__(self, message: str = "", *remedies: Remedy) -> None:
+        super().__init__(message)
+        self.remedies = remedies
 
 
 class InputError(KnockoffError, ValueError):
@@ -45,6 +59,24 @@ def require_count(name: str, value: object, least: int = 1) -> None:
     """Raise unless `value` is a whole number of at least `least`."""
     if isinstance(value, bool) or not hasattr(value, "__index__") or value.__index__() < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+
+
+def require_positive(name: str, value: object) -> None:
+    """Raise unless `value` is a positive, finite number."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < float("inf"):
+        raise InputError(f"{name} must be a positive number, not {value!r}.")
+
+
+def require_level(name: str, value: object) -> None:
+    """Raise unless `value` lies strictly between 0 and 1."""
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise InputError(f"{name} must be a number strictly between 0 and 1, such as 0.1, not {value!r}.")
+
+
+def require_flag(name: str, value: object) -> None:
+    """Raise unless `value` is True or False."""
+    if not isinstance(value, bool) and getattr(value, "dtype", None) != "bool":
+        raise InputError(f"{name} must be True or False, not {value!r}.")
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:

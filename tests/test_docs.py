@@ -11,7 +11,7 @@ import pytest
 
 import knockoff_plugins as kp
 from knockoff_plugins.cli import main
-from knockoff_plugins.registry import registry
+from knockoff_plugins.contract.registry import registry
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

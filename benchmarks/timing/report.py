@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from resume import markdown
 
-from knockoff_plugins.writing import write_atomically
+from knockoff_plugins.results.writing import write_atomically
 
 DOCS = Path(__file__).parents[2] / "docs"
 CHART = "figures/speed.png"

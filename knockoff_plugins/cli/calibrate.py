@@ -11,7 +11,7 @@ from typing import Any
 import knockoff_plugins as kp
 
 from ..errors import InputError
-from ..writing import write_atomically
+from ..results.writing import write_atomically
 from .data import add_data_arguments, load_data
 from .dispatch import command_parser
 from .output import (

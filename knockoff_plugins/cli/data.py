@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError, listing, unknown_name
-from .records import Dialect
+from .readers.records import Dialect
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -85,7 +85,7 @@ def load_data(args: argparse.Namespace, *, target_required: bool = True) -> tupl
     y : Series, DataFrame or None
         The target; time and event for survival; None if neither is named nor required.
     """
-    from .tables import open_table, reading
+    from .readers.tables import open_table, reading
 
     with reading(args.file):
         table = open_table(args.file, _dialect(args))

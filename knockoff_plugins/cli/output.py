@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError, listing
-from ..writing import write_atomically
+from ..results.writing import write_atomically
 
 if TYPE_CHECKING:
     import pandas as pd

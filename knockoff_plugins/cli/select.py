@@ -22,7 +22,7 @@ from .settings import (
 from .wording import with_flags
 
 if TYPE_CHECKING:
-    from ..result import Result
+    from ..results.result import Result
 
 PLOTS = ("statistics", "importance", "discoveries")
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from ..errors import InputError
 from .data import COLUMNS, find_column, match_columns
-from .records import Dialect
+from .readers.records import Dialect
 
 ROLES = ("sampler", "statistic")
 OPTION: dict[str, Any] = {"action": "append", "default": [], "metavar": "KEY=VALUE"}
@@ -133,7 +133,7 @@ def _read_matrix(path: Path) -> Any:
     """An array, or a table with a header. One column is a vector."""
     import numpy as np
 
-    from .tables import open_table, reading
+    from .readers.tables import open_table, reading
 
     with reading(path):
         if path.suffix.lower() == ".npy":
@@ -148,8 +148,8 @@ def _read_matrix(path: Path) -> Any:
 
 def _read_groups(path: Path, names: list[str]) -> list[tuple[str, str]]:
     """Pairs of label and column. The file may have a header, and a column without a label stands alone."""
-    from .grid import make_grid
-    from .tables import reading, records_of
+    from .readers.grid import make_grid
+    from .readers.tables import reading, records_of
 
     dialect, known = Dialect(header=False), set(names)
     with reading(path):

@@ -12,7 +12,7 @@ from urllib.request import urlopen
 import pandas as pd
 
 from ..errors import InputError, KnockoffError, listing
-from ..writing import write_atomically
+from ..results.writing import write_atomically
 
 Folder = str | os.PathLike[str] | None
 LARGEST_DOWNLOAD = 2**24

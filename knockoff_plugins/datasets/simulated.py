@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError, require_choice, require_count
-from ..seeds import stream, to_seed
+from ..pipeline.seeds import stream, to_seed
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..contract.specs import RESPONSES
 from ..errors import InputError, require_choice
-from ..specs import RESPONSES
 from .columns import encode
 from .table import Table, as_container, check_aligned, pandas_index, read_only
 

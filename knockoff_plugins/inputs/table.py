@@ -14,7 +14,7 @@ import pandas as pd
 from scipy import sparse
 
 from ..errors import InputError, listing, unknown_name
-from ..limits import require_memory
+from ..parallel.limits import require_memory
 from .columns import encode
 
 

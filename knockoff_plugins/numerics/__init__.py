@@ -1,1 +1,9 @@
-"""A toolbox for plugin authors: s solvers, covariance models, lasso paths. Import the module you need."""
+"""A toolbox for plugin authors: s solvers, covariance models, lasso paths. Modules load at first use."""
+
+import pkgutil
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach(
+    __name__, submodules=[module.name for module in pkgutil.iter_modules(__path__)]
+)

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from ..contract.registry import registry
+from ..contract.specs import SamplerSpec, Spec, StatisticSpec
 from ..errors import PluginError
-from ..methods import resolve
-from ..registry import registry
-from ..specs import SamplerSpec, Spec, StatisticSpec
+from ..pipeline.methods import resolve
 from .harness import Check, ConformanceError, Report
 from .samplers import sampler_checks
 from .statistics import statistic_checks

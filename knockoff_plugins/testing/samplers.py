@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..checking.diagnosis import diagnose
+from ..contract.problem import Knockoffs
+from ..contract.specs import SamplerSpec
 from ..datasets.simulated import autoregressive
-from ..diagnosis import diagnose
 from ..inputs.dataset import Dataset, make_dataset
 from ..inputs.table import read_only, read_table
-from ..methods import Method
 from ..numerics.linalg import standardise
-from ..problem import Knockoffs
-from ..sampling import FittedSampler, fit_sampler
-from ..specs import SamplerSpec
+from ..pipeline.methods import Method
+from ..pipeline.sampling import FittedSampler, fit_sampler
 from .harness import (
     FALSE_ALARM,
     Check,

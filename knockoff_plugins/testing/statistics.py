@@ -8,13 +8,13 @@ from functools import cached_property, partial
 import numpy as np
 from scipy import linalg, stats
 
+from ..contract.problem import Problem
+from ..contract.specs import RESPONSES, StatisticSpec
 from ..datasets.simulated import autoregressive, respond
 from ..inputs.response import read_response
 from ..inputs.table import read_only, read_table
-from ..methods import Method
 from ..numerics.linalg import basis, project_out, standardise
-from ..problem import Problem
-from ..specs import RESPONSES, StatisticSpec
+from ..pipeline.methods import Method
 from .harness import (
     FALSE_ALARM,
     Check,

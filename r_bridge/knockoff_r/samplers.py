@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import knockoff_plugins as kp
-from knockoff_plugins.errors import require_choice
-from knockoff_plugins.numerics.s_vector import checked_covariance
+from knockoff_plugins.numerics.s import checked_covariance
+from knockoff_plugins.toolkit import require_choice
 
 from .worker import call, r_seed
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import knockoff_plugins as kp
-from knockoff_plugins.errors import require_choice
+from knockoff_plugins.toolkit import require_choice
 
 from .specs import RStatistic
 from .worker import call, r_seed

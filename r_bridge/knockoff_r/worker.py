@@ -22,7 +22,7 @@ import numpy as np
 import psutil
 
 from knockoff_plugins import InputError, KnockoffError, KnockoffWarning
-from knockoff_plugins.parallel import thread_budget
+from knockoff_plugins.toolkit import thread_budget
 
 from .installation import find_r, unavailable
 

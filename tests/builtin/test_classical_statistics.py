@@ -15,7 +15,7 @@ import knockoff_plugins as kp
 from knockoff_builtin.statistics import STATISTICS
 from knockoff_builtin.statistics.sqrt_lasso import pivotal_penalty
 from knockoff_plugins.datasets.simulated import autoregressive, respond
-from knockoff_plugins.numerics.lasso_exact import exact_path
+from knockoff_plugins.numerics.lasso.exact import exact_path
 from knockoff_plugins.numerics.linalg import basis, project_out, standardise
 
 SPECS = {spec.name: spec for spec in STATISTICS if spec.name != "mlr"}

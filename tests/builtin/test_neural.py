@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 
 import knockoff_plugins as kp
-from knockoff_plugins import specs
+from knockoff_plugins.contract import specs
 from knockoff_plugins.datasets import respond
 from knockoff_plugins.numerics.linalg import standardise
 

@@ -5,7 +5,7 @@ from scipy.linalg import toeplitz
 import knockoff_plugins as kp
 from knockoff_builtin.samplers.copula import strips
 from knockoff_plugins.datasets import simulate
-from knockoff_plugins.numerics.s_vector import METHODS
+from knockoff_plugins.numerics.s import METHODS
 
 
 def assert_exchangeable(joint, copies, groups, atol):

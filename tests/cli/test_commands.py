@@ -16,7 +16,7 @@ import pytest
 import knockoff_plugins as kp
 from knockoff_plugins.cli import dispatch, main
 from knockoff_plugins.cli.wording import for_terminal
-from knockoff_plugins.registry import registry
+from knockoff_plugins.contract.registry import registry
 
 SELECT = "select data.csv --target y --seed 1 "
 

@@ -203,7 +203,7 @@ def test_workbooks(tmp_path, write):
 
 
 def test_rows_keep_their_order_across_batches(write, monkeypatch):
-    monkeypatch.setattr("knockoff_plugins.cli.grid.BATCH_CELLS", 7)
+    monkeypatch.setattr("knockoff_plugins.cli.readers.grid.BATCH_CELLS", 7)
     assert_clean(write(CLEAN))
 
 

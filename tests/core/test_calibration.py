@@ -4,8 +4,8 @@ import pytest
 from matplotlib.figure import Figure
 
 import knockoff_plugins as kp
+from knockoff_plugins.checking.planting import SCENARIOS
 from knockoff_plugins.datasets import load_hiv_mutations, simulate
-from knockoff_plugins.planting import SCENARIOS
 
 SMALL = {"n": 200, "p": 40, "correlation": 0.0, "sampler": "gaussian", "runs": 4, "fdr": 0.2, "rng": 0}
 

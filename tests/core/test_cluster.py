@@ -16,7 +16,7 @@ from knockoff_plugins.datasets import simulate
 from knockoff_plugins.parallel import on_cluster, repeat
 
 distributed = pytest.importorskip("distributed")
-cluster_module = importlib.import_module("knockoff_plugins.cluster")
+cluster_module = importlib.import_module("knockoff_plugins.parallel.cluster")
 DATA = simulate(200, 30, signals=15, amplitude=12, rng=0)
 SETTINGS = {"sampler": "second_order", "fdr": 0.3, "draws": 12, "rng": 1}
 

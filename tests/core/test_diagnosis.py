@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import knockoff_plugins as kp
-from knockoff_plugins import diagnosis, swap_tests
+from knockoff_plugins.checking import diagnosis, swap_tests
 from knockoff_plugins.datasets import load_hiv_mutations
 
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import knockoff_plugins as kp
+from knockoff_plugins.contract.registry import registry
 from knockoff_plugins.datasets import simulate
-from knockoff_plugins.registry import registry
 
 DATA = simulate(100, 10, signals=3, rng=0)
 PLUGIN = """

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import knockoff_plugins as kp
-from knockoff_plugins.error_rates import error_rate
-from knockoff_plugins.thresholds import e_bh_levels, e_values, threshold_before
+from knockoff_plugins.pipeline.error_rates import error_rate
+from knockoff_plugins.pipeline.thresholds import e_bh_levels, e_values, threshold_before
 
 statistics = st.lists(st.integers(-6, 20), max_size=60).map(lambda W: np.array(W, float))
 levels = st.sampled_from([0.05, 0.1, 0.2, 0.5])

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import knockoff_plugins as kp
-from knockoff_plugins.registry import HOOKS
+from knockoff_plugins.contract.registry import HOOKS
 
 ROOT = Path(__file__).parents[2]
 PROJECT = ROOT / "plugins" / "knockoff_example"

@@ -5,11 +5,11 @@ from scipy.linalg import toeplitz
 from sklearn import covariance
 
 from knockoff_plugins.datasets.simulated import autoregressive
-from knockoff_plugins.numerics import autoregression as module
 from knockoff_plugins.numerics.covariance import DENSE, estimate, ledoit_wolf
-from knockoff_plugins.numerics.law import sparse_law
+from knockoff_plugins.numerics.covariance import autoregression as module
 from knockoff_plugins.numerics.linalg import standardise
 from knockoff_plugins.numerics.precision import SparsePrecision
+from knockoff_plugins.numerics.s.law import sparse_law
 
 
 def divergence(precision, truth):
@@ -27,7 +27,7 @@ def test_autoregression_finds_the_factors_and_a_shuffled_chain(monkeypatch, wide
     X = (autoregressive(400, 150, 0.7, rng) + rng.normal(size=(400, factors)) @ loadings)[:, order]
     truth = (toeplitz(0.7 ** np.arange(150)) + loadings.T @ loadings)[np.ix_(order, order)]
     truth /= np.outer(X.std(axis=0), X.std(axis=0))
-    model = module.autoregression(standardise(X))
+    model = module.fit_autoregression(standardise(X))
     assert model.loadings.shape[1] == factors
     shrunk = np.linalg.inv(ledoit_wolf(standardise(X)))
     assert divergence(model.precision().dense(), truth) < divergence(shrunk, truth) / 3

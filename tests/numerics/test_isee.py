@@ -3,7 +3,7 @@ import pytest
 from scipy import linalg
 
 import knockoff_plugins as kp
-from knockoff_plugins.numerics.isee import diagonal_shift, isee, lasso_penalty
+from knockoff_plugins.numerics.covariance.isee import diagonal_shift, isee, lasso_penalty
 from knockoff_plugins.numerics.linalg import standardise
 
 

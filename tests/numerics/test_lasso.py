@@ -7,7 +7,7 @@ import knockoff_plugins as kp
 from knockoff_plugins.datasets.simulated import autoregressive, respond
 from knockoff_plugins.numerics import lasso
 from knockoff_plugins.numerics.families import FAMILIES
-from knockoff_plugins.numerics.lasso_exact import exact_path, greedy_order
+from knockoff_plugins.numerics.lasso.exact import exact_path, greedy_order
 from knockoff_plugins.numerics.linalg import basis, standardise
 
 # One shape for each route: all columns at once, a working set on Z'Z, and a working set on residuals.

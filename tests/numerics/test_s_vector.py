@@ -5,8 +5,8 @@ from scipy.optimize import linprog
 
 import knockoff_plugins as kp
 from knockoff_plugins.numerics.blocks import Blocks
-from knockoff_plugins.numerics.s_groups import group_maxent
-from knockoff_plugins.numerics.s_vector import METHODS, solve_d
+from knockoff_plugins.numerics.s import METHODS, solve_d
+from knockoff_plugins.numerics.s.groups import group_maxent
 
 rng = np.random.default_rng(0)
 MATRICES = {

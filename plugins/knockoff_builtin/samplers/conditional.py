@@ -9,9 +9,9 @@ from scipy.linalg import lapack
 
 import knockoff_plugins as kp
 from knockoff_plugins.numerics.centring import Centred
-from knockoff_plugins.numerics.law import knockoff_law
 from knockoff_plugins.numerics.linalg import cholesky, cross, gram, inverse, matmul, project_out
-from knockoff_plugins.numerics.s_vector import require_dense
+from knockoff_plugins.numerics.s import require_dense
+from knockoff_plugins.numerics.s.law import knockoff_law
 
 from .gaussian import GaussianSampler
 

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 import knockoff_plugins as kp
-from knockoff_plugins.errors import require_choice, require_count
 from knockoff_plugins.numerics.centring import Centred
 from knockoff_plugins.numerics.covariance import estimate
-from knockoff_plugins.numerics.law import KnockoffLaw, knockoff_law
 from knockoff_plugins.numerics.linalg import cholesky, inverse, matmul, standardise, to_correlation
-from knockoff_plugins.numerics.s_vector import METHODS, checked_covariance, require_dense
+from knockoff_plugins.numerics.s import METHODS, checked_covariance, require_dense
+from knockoff_plugins.numerics.s.law import KnockoffLaw, knockoff_law
+from knockoff_plugins.toolkit import require_choice, require_count
 
 GIVEN = "Exact for any y, if the rows of X are independent and Gaussian with the given mean and covariance."
 GIVEN_COVARIANCE = (

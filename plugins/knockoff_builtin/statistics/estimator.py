@@ -11,10 +11,9 @@ from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 from sklearn.pipeline import Pipeline
 
 import knockoff_plugins as kp
-from knockoff_plugins.errors import require_choice, require_count
 from knockoff_plugins.numerics.lasso import fold_labels
 from knockoff_plugins.numerics.linalg import standardise
-from knockoff_plugins.progress import progress
+from knockoff_plugins.toolkit import progress, require_choice, require_count
 
 from .options import has_classes, sklearn_seed, with_covariates
 

@@ -6,9 +6,8 @@ import numpy as np
 
 import knockoff_plugins as kp
 from knockoff_plugins.numerics.lasso import entry_limit
-from knockoff_plugins.numerics.lasso_exact import greedy_order
-
-from .options import require_flag
+from knockoff_plugins.numerics.lasso.exact import greedy_order
+from knockoff_plugins.toolkit import require_flag
 
 
 def forward_selection(problem: kp.Problem, omp: bool = False) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 import knockoff_plugins as kp
 from knockoff_plugins.numerics.jit import kernel
 from knockoff_plugins.numerics.linalg import chunks
-from knockoff_plugins.progress import progress
+from knockoff_plugins.toolkit import progress
 
 
 def kendall(problem: kp.Problem) -> np.ndarray:

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 import knockoff_plugins as kp
 from knockoff_plugins.numerics import lasso
 from knockoff_plugins.numerics.linalg import project_out
+from knockoff_plugins.toolkit import require_flag, require_positive
 
 from .curvature import guarded
-from .options import require_flag, require_positive
 from .scales import straightened
 
 

@@ -6,10 +6,8 @@ import numpy as np
 from scipy import linalg
 
 import knockoff_plugins as kp
-from knockoff_plugins.limits import require_memory
 from knockoff_plugins.numerics.linalg import cross, gram, matmul, standardise, try_cholesky
-
-from .options import require_positive
+from knockoff_plugins.toolkit import require_memory, require_positive
 
 RIDGE_GRID = np.logspace(-4, 2, 61)
 

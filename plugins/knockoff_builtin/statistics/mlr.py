@@ -8,13 +8,11 @@ from functools import partial
 import numpy as np
 
 import knockoff_plugins as kp
-from knockoff_plugins.errors import require_choice, require_count
 from knockoff_plugins.numerics.linalg import standardise
-from knockoff_plugins.progress import progress
+from knockoff_plugins.toolkit import progress, require_choice, require_count, require_flag
 
 from .curvature import guarded
 from .mlr_model import Chain, Model, ProbitChain
-from .options import require_flag
 from .scales import straightened, transformed
 
 # Past this many cells, a binary y gets the linear model, which is much faster.

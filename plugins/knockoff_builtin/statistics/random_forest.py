@@ -10,11 +10,10 @@ from sklearn import config_context
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import knockoff_plugins as kp
-from knockoff_plugins.errors import require_choice, require_count
 from knockoff_plugins.numerics.linalg import standardise
-from knockoff_plugins.progress import progress
+from knockoff_plugins.toolkit import progress, require_choice, require_count, require_flag
 
-from .options import has_classes, require_flag, with_covariates
+from .options import has_classes, with_covariates
 
 
 def random_forest(

@@ -8,9 +8,8 @@ from scipy.special import ndtr
 
 import knockoff_plugins as kp
 from knockoff_plugins.numerics.lasso import entry_limit
-from knockoff_plugins.numerics.lasso_exact import exact_path
-
-from .options import require_positive
+from knockoff_plugins.numerics.lasso.exact import exact_path
+from knockoff_plugins.toolkit import require_positive
 
 
 def sqrt_lasso(problem: kp.Problem) -> np.ndarray:

@@ -7,11 +7,9 @@ import numpy as np
 from scipy.stats import rankdata
 
 import knockoff_plugins as kp
-from knockoff_plugins.errors import require_count
 from knockoff_plugins.numerics.families import FAMILIES
 from knockoff_plugins.numerics.lasso import ENTRY_GRID, entry_penalties, fold_labels
-from knockoff_plugins.parallel import limited
-from knockoff_plugins.progress import progress
+from knockoff_plugins.toolkit import limited, progress, require_count
 
 WIDEST_EXACT = 10_000
 

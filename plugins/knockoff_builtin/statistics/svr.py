@@ -11,8 +11,9 @@ from sklearn.svm import LinearSVC, LinearSVR
 
 import knockoff_plugins as kp
 from knockoff_plugins.numerics.linalg import standardise
+from knockoff_plugins.toolkit import require_positive
 
-from .options import has_classes, require_positive, sklearn_seed, with_covariates
+from .options import has_classes, sklearn_seed, with_covariates
 
 # liblinear keeps one random generator for the whole process, so fits in parallel would not be repeatable.
 LIBLINEAR = threading.Lock()

@@ -12,7 +12,7 @@ from scipy.stats import rankdata
 import knockoff_plugins as kp
 from knockoff_plugins.inputs.dataset import make_dataset
 from knockoff_plugins.numerics.linalg import standardise
-from knockoff_plugins.seeds import stream
+from knockoff_plugins.toolkit import stream
 
 FOLDS = 5
 # The least eigenvalue of a correlation matrix that both sides take as not singular.

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 import knockoff_plugins as kp
+from knockoff_plugins.contract.registry import registry
 from knockoff_plugins.numerics.lasso import lasso_model
-from knockoff_plugins.registry import registry
 
 from ..statistics import FAMILIES
 from .case import Case

@@ -8,10 +8,8 @@ from typing import Any
 
 import knockoff_plugins as kp
 from knockoff_plugins.datasets.simulated import simulate
-from knockoff_plugins.errors import require_count, unknown_name
-from knockoff_plugins.methods import resolve
-from knockoff_plugins.progress import progress
-from knockoff_plugins.seeds import stream, to_seed
+from knockoff_plugins.pipeline.methods import resolve
+from knockoff_plugins.toolkit import progress, require_count, stream, to_seed, unknown_name
 
 from ..installation import PACKAGES, unavailable
 from ..worker import RError, RWarning, call, r_seed

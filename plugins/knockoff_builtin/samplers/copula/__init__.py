@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 import knockoff_plugins as kp
-from knockoff_plugins.errors import require_choice, require_count
-from knockoff_plugins.numerics.law import KnockoffLaw, knockoff_law
 from knockoff_plugins.numerics.linalg import chunks, matmul
-from knockoff_plugins.numerics.s_vector import METHODS
+from knockoff_plugins.numerics.s import METHODS
+from knockoff_plugins.numerics.s.law import KnockoffLaw, knockoff_law
+from knockoff_plugins.toolkit import require_choice, require_count
 
 from ..gaussian import extra_rows
 from .latent import Latent, fit_latent

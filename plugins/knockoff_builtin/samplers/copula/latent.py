@@ -9,11 +9,10 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import splu
 
-from knockoff_plugins.inputs.groups import components
-from knockoff_plugins.numerics.autoregression import Autoregression, autoregression
+from knockoff_plugins.numerics.covariance.autoregression import Autoregression, fit_autoregression
 from knockoff_plugins.numerics.linalg import basis, chunks, cross, matmul, project_out, standardise
 from knockoff_plugins.numerics.precision import SparsePrecision
-from knockoff_plugins.progress import progress
+from knockoff_plugins.toolkit import components, progress
 
 from .gibbs import sweep
 from .margins import Margins
@@ -94,7 +93,7 @@ def fit_latent(
     def fitted(variables: np.ndarray) -> tuple[np.ndarray, np.ndarray, Autoregression]:
         S = standardise(variables.T)
         adjusted = S if covariates is None else _adjusted(S, known, rng)
-        return S, adjusted, autoregression(adjusted, factors, max(2, n + 1 - known.shape[1]))
+        return S, adjusted, fit_autoregression(adjusted, factors, max(2, n + 1 - known.shape[1]))
 
     S, adjusted, model = fitted(scores)
     if len(straight := _linear_variables(margins, S, model, lambda raw: fitted(raw)[2])):

@@ -13,9 +13,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from knockoff_plugins.numerics.autoregression import Autoregression
-from knockoff_plugins.numerics.law import WIDEST_DENSE
+from knockoff_plugins.numerics.covariance.autoregression import Autoregression
 from knockoff_plugins.numerics.linalg import chunks, gram
+from knockoff_plugins.numerics.s.law import WIDEST_DENSE
 
 from .margins import latent_correlations
 

@@ -14,8 +14,7 @@ import joblib
 import numpy as np
 
 import knockoff_plugins as kp
-from knockoff_plugins.parallel import limited
-from knockoff_plugins.progress import progress
+from knockoff_plugins.toolkit import limited, progress
 
 # A table with more cells than this is cut into strips, if each can keep this many rows in all and per column.
 MOST_CELLS, LEAST_ROWS, ROWS_PER_COLUMN = 2e7, 25_000, 100

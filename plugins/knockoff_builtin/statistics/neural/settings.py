@@ -6,7 +6,8 @@ import math
 from dataclasses import dataclass
 from numbers import Real
 
-from knockoff_plugins.errors import InputError, require_count
+from knockoff_plugins import InputError
+from knockoff_plugins.toolkit import require_count
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,7 @@ import torch
 from threadpoolctl import threadpool_limits
 
 import knockoff_plugins as kp
-from knockoff_plugins.errors import require_choice
-from knockoff_plugins.limits import require_memory
+from knockoff_plugins.toolkit import require_choice, require_memory
 
 from .importance import SLOPES, importances
 from .losses import TRANSFORMS, choose_loss

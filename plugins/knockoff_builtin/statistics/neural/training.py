@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.optim.adam import adam
 
 import knockoff_plugins as kp
-from knockoff_plugins.progress import progress
+from knockoff_plugins.toolkit import progress
 
 from .losses import Loss
 from .network import Networks, Parameter, as_tensor

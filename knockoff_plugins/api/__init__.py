@@ -1,0 +1,1 @@
+"""The entry points, each a thin caller of the pipeline."""

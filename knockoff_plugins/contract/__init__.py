@@ -1,0 +1,1 @@
+"""What plugins declare, receive and return, and the registry that finds them."""
