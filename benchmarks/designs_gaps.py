@@ -1,0 +1,168 @@
+"""Designs with cells missing together, with hard counts, and with real genotypes in strong linkage.
+
+Each kind has a relative of other sizes and rates, which played no part in choosing the methods, and where
+there is one a clean version, against which its power is measured. The real tables need KNOCKOFF_DATA.
+"""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from knockoff_plugins.numerics.linalg import standardise
+
+Rng = np.random.Generator
+
+
+@dataclass(frozen=True)
+class MissingAssay:
+    """Equally correlated columns. The first `block` hold the signals, and are missing together in some rows.
+
+    With `drop`, those rows are left out instead.
+    """
+
+    n: int = 400
+    p: int = 60
+    rho: float = 0.5
+    block: int = 20
+    k: int = 12
+    effect: float = 0.5
+    rate: float = 0.3
+    drop: bool = False
+    response: str = "continuous"
+    settings: dict = field(default_factory=dict)
+
+    def draw(self, rng: Rng):
+        X = np.sqrt(self.rho) * rng.normal(size=(self.n, 1))
+        X = X + np.sqrt(1 - self.rho) * rng.normal(size=(self.n, self.p))
+        support = rng.choice(self.block, self.k, replace=False)
+        y = self.effect * X[:, support].sum(axis=1) + rng.normal(size=self.n)
+        absent = rng.random(self.n) < self.rate
+        X[absent, : self.block] = np.nan
+        return (X[~absent], y[~absent], support) if self.drop else (X, y, support)
+
+
+@dataclass(frozen=True)
+class Counts:
+    """A Poisson y. Its log exposure, of deviation `exposure`, is the last column and a covariate.
+
+    `wild` counts are replaced by `code`.
+    """
+
+    n: int = 400
+    p: int = 40
+    k: int = 15
+    effect: float = 0.2
+    exposure: float = 0.0
+    wild: int = 0
+    code: int = 9999
+    response = "count"
+
+    @property
+    def settings(self) -> dict:
+        return {"covariates": [self.p]} if self.exposure else {}
+
+    def draw(self, rng: Rng):
+        X, log_exposure = rng.normal(size=(self.n, self.p)), self.exposure * rng.normal(size=self.n)
+        support = rng.choice(self.p, self.k, replace=False)
+        y = rng.poisson(np.exp(1 + log_exposure + X[:, support] @ rng.choice([-1, 1], self.k) * self.effect))
+        y[rng.choice(self.n, self.wild, replace=False)] = self.code
+        return np.column_stack([X, log_exposure]) if self.exposure else X, y, support
+
+
+@cache
+def mouse_snps(chromosomes: tuple[int, ...], prune: float) -> np.ndarray:
+    """The heterogeneous-stock mice, without SNPs that correlate above `prune` with one kept before."""
+    prefix = Path(os.environ["KNOCKOFF_DATA"]) / "genetics" / "mouse_hs1940" / "mouse_hs1940"
+    snps = pd.read_csv(f"{prefix}.bim", sep=r"\s+", header=None)
+    packed = np.fromfile(f"{prefix}.bed", np.uint8, offset=3).reshape(len(snps), -1)
+    packed = packed[snps[0].isin(chromosomes) & (snps[3] > 0)]
+    codes = (packed[:, :, None] >> np.array([0, 2, 4, 6])) & 3
+    X = np.array([2, np.nan, 1, 0])[codes.reshape(len(packed), -1).T]
+    X = X[:, X.std(axis=0) > 0]
+    linked, kept = np.abs(np.corrcoef(X.T)) > prune, []
+    for j in range(X.shape[1]):
+        if not linked[j, kept].any():
+            kept.append(j)
+    return X[:, kept]
+
+
+@dataclass(frozen=True)
+class Mice:
+    """k SNPs of equal effect, which explain `heritability` of y, in some of the 1,940 related mice."""
+
+    chromosomes: tuple[int, ...] = (17, 18, 19)
+    rows: int = 1940
+    prune: float = 0.9
+    k: int = 20
+    heritability: float = 0.5
+    response: str = "continuous"
+    settings: dict = field(default_factory=dict)
+
+    def draw(self, rng: Rng):
+        X = mouse_snps(self.chromosomes, self.prune)
+        X = X[np.sort(rng.choice(len(X), self.rows, replace=False))]
+        support = rng.choice(np.flatnonzero(X.std(axis=0) > 0), self.k, replace=False)
+        genetic = standardise(standardise(X[:, support]) @ rng.choice([-1.0, 1.0], self.k))
+        noise = np.sqrt(1 / self.heritability - 1) * rng.normal(size=self.rows)
+        return X, genetic + noise, support
+
+
+@cache
+def ames_features() -> pd.DataFrame:
+    path = Path(os.environ["KNOCKOFF_DATA"]) / "tables" / "ames.csv"
+    return pd.read_csv(path, keep_default_na=False, na_values=[""]).drop(
+        columns=["Order", "PID", "SalePrice"]
+    )
+
+
+@dataclass(frozen=True)
+class Ames:
+    """Signals planted in the numeric columns of some houses. A missing cell adds nothing to y."""
+
+    rows: int = 1000
+    k: int = 14
+    a: float = 8.0
+    response: str = "continuous"
+    settings: dict = field(default_factory=dict)
+
+    def draw(self, rng: Rng):
+        X = ames_features().sample(self.rows, random_state=rng).reset_index(drop=True)
+        numbers = X.select_dtypes("number")
+        chosen = numbers[rng.choice(numbers.columns[numbers.std() > 0], self.k, replace=False)]
+        effects = standardise(chosen.fillna(chosen.mean()).to_numpy()) @ rng.choice([-1.0, 1.0], self.k)
+        y = effects * self.a / np.sqrt(self.rows) + rng.normal(size=self.rows)
+        return X, y, X.columns.get_indexer(chosen.columns)
+
+
+GROUPED = {"groups": "auto"}
+GAPS = {
+    "assay": MissingAssay(),
+    "assay_tall": MissingAssay(n=2000),
+    "ames_planted": Ames(),
+    "exposure": Counts(exposure=2.5),
+    "wild_count": Counts(wild=1),
+    "mice_grouped": Mice(prune=2.0, settings=GROUPED),
+    "mice_pruned": Mice(rows=1814),
+    "mice_few": Mice(rows=250, heritability=0.85),
+}
+GAPS_HELD_OUT = {
+    "assay_other": MissingAssay(n=900, p=100, rho=0.3, block=35, k=20, effect=0.25, rate=0.45),
+    "exposure_other": Counts(n=700, p=80, k=20, effect=0.1, exposure=3.5),
+    "wild_count_other": Counts(n=700, p=80, k=20, effect=0.15, wild=3, code=500),
+    "mice_grouped_other": Mice((14, 15), 1200, 2.0, 15, 0.6, settings=GROUPED),
+    "mice_pruned_other": Mice((10, 11, 12), 900, 0.95, 25, 0.7),
+}
+# The same tables with only their complete rows, or without the exposure or the wild counts.
+GAPS_CLEAN = {
+    f"{name}_clean": replace(design, drop=True)
+    if isinstance(design, MissingAssay)
+    else replace(design, exposure=0.0, wild=0)
+    for name, design in (GAPS | GAPS_HELD_OUT).items()
+    if isinstance(design, MissingAssay | Counts)
+}
