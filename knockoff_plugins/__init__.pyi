@@ -5,6 +5,9 @@ from . import testing as testing
 from . import toolkit as toolkit
 from .api.baseline import benjamini_hochberg as benjamini_hochberg
 from .api.filter import knockoff_filter as knockoff_filter
+from .api.model import KnockoffModel as KnockoffModel
+from .api.model import fit_knockoffs as fit_knockoffs
+from .api.result import Result as Result
 from .api.selector import KnockoffSelector as KnockoffSelector
 from .api.stages import compute_statistic as compute_statistic
 from .api.stages import sample_knockoffs as sample_knockoffs
@@ -12,17 +15,26 @@ from .checking.calibration import Calibration as Calibration
 from .checking.calibration import calibrate as calibrate
 from .checking.diagnosis import Diagnosis as Diagnosis
 from .checking.diagnosis import diagnose as diagnose
+from .contract.choice import Choice as Choice
+from .contract.choice import Request as Request
+from .contract.decision import Comparison as Comparison
+from .contract.decision import Decision as Decision
 from .contract.problem import Design as Design
 from .contract.problem import Knockoffs as Knockoffs
 from .contract.problem import Problem as Problem
 from .contract.registry import broken_plugins as broken_plugins
+from .contract.registry import list_rules as list_rules
 from .contract.registry import list_samplers as list_samplers
 from .contract.registry import list_statistics as list_statistics
 from .contract.registry import register as register
 from .contract.specs import RESPONSES as RESPONSES
+from .contract.specs import RuleSpec as RuleSpec
 from .contract.specs import SamplerSpec as SamplerSpec
 from .contract.specs import StatisticSpec as StatisticSpec
 from .contract.specs import hookimpl as hookimpl
+from .contract.study import ColumnLaws as ColumnLaws
+from .contract.study import Scores as Scores
+from .contract.study import Study as Study
 from .errors import InputError as InputError
 from .errors import KnockoffError as KnockoffError
 from .errors import KnockoffWarning as KnockoffWarning
@@ -31,6 +43,5 @@ from .errors import PluginError as PluginError
 from .numerics.s import solve_s as solve_s
 from .pipeline.thresholds import q_values as q_values
 from .pipeline.thresholds import threshold as threshold
-from .results.result import Result as Result
 
 __version__: str

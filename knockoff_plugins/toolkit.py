@@ -1,5 +1,6 @@
 """All that a plugin may use, beyond the top-level names and `numerics`."""
 
+from .contract.notes import note
 from .errors import (
     Remedy,
     listing,
@@ -15,13 +16,18 @@ from .parallel import limited, repeat, thread_budget
 from .parallel.limits import require_memory
 from .parallel.progress import progress
 from .pipeline.seeds import stream, to_seed
+from .pipeline.thresholds import SLACK, e_bh_levels, e_values, threshold_before
 from .results.writing import write_atomically
 
 __all__ = [
+    "SLACK",
     "Remedy",
     "components",
+    "e_bh_levels",
+    "e_values",
     "limited",
     "listing",
+    "note",
     "progress",
     "repeat",
     "require_choice",
@@ -32,6 +38,7 @@ __all__ = [
     "require_positive",
     "stream",
     "thread_budget",
+    "threshold_before",
     "to_seed",
     "unknown_name",
     "write_atomically",

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..errors import InputError
+from ..pipeline.settings import Settings, takes_settings
 from .filter import knockoff_filter
 
 
@@ -42,40 +42,10 @@ class KnockoffSelector(SelectorMixin, BaseEstimator):
     True
     """
 
-    def __init__(
-        self,
-        fdr: float = 0.1,
-        *,
-        sampler: Any = "auto",
-        statistic: Any = "auto",
-        sampler_options: Mapping[str, Any] | None = None,
-        statistic_options: Mapping[str, Any] | None = None,
-        response: str = "auto",
-        offset: int = 1,
-        groups: Any = None,
-        covariates: Any = None,
-        draws: int = 1,
-        copies: int = 1,
-        pfer: float | None = None,
-        kfwer: tuple[int, float] | None = None,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.fdr = fdr
-        self.sampler = sampler
-        self.statistic = statistic
-        self.sampler_options = sampler_options
-        self.statistic_options = statistic_options
-        self.response = response
-        self.offset = offset
-        self.groups = groups
-        self.covariates = covariates
-        self.draws = draws
-        self.copies = copies
-        self.pfer = pfer
-        self.kfwer = kfwer
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    @takes_settings(without=("rng",))
+    def __init__(self, fdr: float = 0.1, *, random_state: Any = None, **settings: Any) -> None:
+        defaults = {name: value for name, value in Settings().keywords().items() if name != "rng"}
+        vars(self).update(defaults, fdr=fdr, random_state=random_state, **settings)
 
     def fit(self, X: Any, y: Any) -> KnockoffSelector:
         """Run the filter. Nothing of an earlier fit remains, even if this one fails."""

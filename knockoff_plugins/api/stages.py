@@ -2,38 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..contract.problem import Knockoffs
-from ..errors import InputError, require_count
-from ..inputs.dataset import make_dataset
+from ..errors import InputError
+from ..inputs.covariates import covariate_matrix, read_covariates
 from ..inputs.groups import components, labels_of, links_of
 from ..inputs.response import read_response
 from ..inputs.table import Table, as_container, check_aligned, read_table
 from ..parallel import limited, thread_budget
-from ..pipeline.auto import choose_sampler, choose_statistic
-from ..pipeline.methods import check_statistic_fits
-from ..pipeline.restore import in_user_columns
-from ..pipeline.sampling import extend_response, fit_sampler
+from ..pipeline.plan import choose_statistic
+from ..pipeline.sampling import extend_response
 from ..pipeline.scoring import Scorer
 from ..pipeline.seeds import stream, to_seed
+from ..pipeline.settings import Settings, takes_settings
+from .model import OF_MODEL, KnockoffModel
 
 
-def sample_knockoffs(
-    X: Any,
-    *,
-    sampler: Any = "auto",
-    sampler_options: Mapping[str, Any] | None = None,
-    groups: Any = None,
-    covariates: Any = None,
-    copies: int = 1,
-    rng: Any = None,
-    n_jobs: int | None = None,
-) -> Knockoffs:
+@takes_settings(only=OF_MODEL)
+def sample_knockoffs(X: Any, **settings: Any) -> Knockoffs:
     """Draw knockoffs of X. The parameters are those of `knockoff_filter`.
 
     Returns
@@ -47,27 +37,12 @@ def sample_knockoffs(
     >>> sample_knockoffs(X, rng=0).X_tilde.shape
     (100, 5)
     """
-    require_count("copies", copies)
-    seed, threads = to_seed(rng), thread_budget(n_jobs)
-    with limited(threads):
-        data = make_dataset(X, groups=groups, covariates=covariates)
-        method = choose_sampler(sampler, sampler_options, data, copies)
-        drawn = fit_sampler(method, data, copies, seed, threads).draw(stream(seed, "sample"))
-    return in_user_columns(data, drawn, rescaled=method.spec.kind == "fixed_x")
+    seed = to_seed(settings.pop("rng", None))
+    return KnockoffModel.of(X, Settings(rng=seed, **settings)).sample(seed)
 
 
-def compute_statistic(
-    X: Any,
-    X_tilde: Any,
-    y: Any,
-    *,
-    statistic: Any = "auto",
-    statistic_options: Mapping[str, Any] | None = None,
-    response: str = "auto",
-    groups: Any = None,
-    rng: Any = None,
-    n_jobs: int | None = None,
-) -> np.ndarray:
+@takes_settings(only=("statistic", "statistic_options", "response", "groups", "covariates", "rng", "n_jobs"))
+def compute_statistic(X: Any, X_tilde: Any, y: Any, **settings: Any) -> np.ndarray:
     """W for each column of X, given its knockoffs. The other parameters are those of `knockoff_filter`.
 
     It cannot know how `X_tilde` was made: with fixed-X knockoffs, choose a sufficient statistic yourself.
@@ -79,26 +54,28 @@ def compute_statistic(
     >>> int(compute_statistic(k.X, k.X_tilde, X[:, 2] + 0.1 * X[:, 0] ** 2, rng=0).argmax())
     2
     """
-    seed, threads, table = to_seed(rng), thread_budget(n_jobs), read_table(X)
+    given, table = Settings(**settings), read_table(X)
+    seed, threads, groups = to_seed(given.rng), thread_budget(given.n_jobs), given.groups
     if isinstance(groups, str):
         raise InputError("compute_statistic needs the labels of the groups that the knockoffs were made for.")
     knockoffs = read_knockoffs(table, X_tilde)
     copies, units = knockoffs.shape[1] // len(table.names), _units(table, groups)
     labelled = _without_added_rows(table, y)
-    outcome = read_response(y, response, labelled)
-    method = choose_statistic(statistic, statistic_options, outcome.kind, fixed_x=False)
+    outcome = read_response(y, given.response, labelled)
     grouped = groups is not None or bool(table.level_counts().any())
-    check_statistic_fits(method, outcome.kind, fixed_x=None, grouped=grouped, copies=copies)
+    method = choose_statistic(given, outcome.kind, None, grouped, copies)
+    adjusters = read_covariates(given.covariates, labelled)[1]
+    covariates = None if adjusters is None else covariate_matrix(adjusters, outcome.present)
     pair, values = Knockoffs(table.values, knockoffs), outcome.values
     if labelled is not table:
-        values = extend_response(table.values, values, None, stream(seed, "rows"))
+        values, covariates = extend_response(table.values, values, covariates, stream(seed, "rows")), None
     elif not outcome.present.all():
         pair = Knockoffs(table.values[outcome.present], knockoffs[outcome.present])
     if np.isnan(pair.X.min() + pair.X_tilde.min()):
         raise InputError("X or X_tilde has missing cells. Use the completed X that sample_knockoffs returns.")
     with limited(threads):
         return Scorer(method, outcome.kind, table.level_counts(), units, seed)(
-            pair, values, None, 0, threads
+            pair, values, covariates, 0, threads
         ).W[units]
 
 

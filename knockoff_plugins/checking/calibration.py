@@ -3,56 +3,46 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from itertools import product
-from math import inf
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from ..api.filter import Draws, choose_methods
-from ..contract.specs import SamplerSpec
+from ..contract.decision import Decision
+from ..contract.notes import collected_notes
 from ..datasets.simulated import simulate
-from ..errors import InputError, require_choice, require_count
-from ..inputs.dataset import Dataset, make_dataset
-from ..inputs.groups import members_of
+from ..errors import InputError, require_choice, require_count, require_positive
+from ..inputs.dataset import Dataset
 from ..parallel import limited, repeat, thread_budget
 from ..parallel.limits import require_memory
-from ..pipeline.error_rates import FalseDiscoveryRate, error_rate
-from ..pipeline.methods import Method
-from ..pipeline.sampling import FittedSampler, fit_sampler
-from ..pipeline.scoring import Scorer
+from ..pipeline.model import Model
+from ..pipeline.plan import Plan, make_plan
+from ..pipeline.run import decide, unit_names
 from ..pipeline.seeds import stream, to_seed
-from .calibration_result import Calibration, Trial
+from ..pipeline.settings import OF_DATA, ROLES, Settings, takes_settings
+from .calibration_result import Calibration
 from .planting import SCENARIOS, plant
+from .trials import Trial
 
+# Every method compared sees the same table and the same planted responses.
+SHARED = (*OF_DATA, "fdr", "response", "rng", "n_jobs")
 DEFAULT_AMPLITUDE = 6.0
 
 
+@takes_settings(without=("response",))
 def calibrate(
     X: Any = None,
     *,
-    sampler: Any = "auto",
-    statistic: Any = "auto",
-    sampler_options: Mapping[str, Any] | None = None,
-    statistic_options: Mapping[str, Any] | None = None,
     methods: Mapping[str, Mapping[str, Any]] | None = None,
     responses: str | Sequence[str] = ("linear", "nonlinear", "heteroscedastic"),
-    fdr: float = 0.1,
-    offset: int = 1,
     runs: int = 20,
     signals: int | None = None,
     amplitude: float | None = None,
-    groups: Any = None,
-    covariates: Any = None,
-    draws: int = 1,
-    copies: int = 1,
     n: int = 500,
     p: int = 100,
     correlation: float = 0.5,
-    rng: Any = None,
-    n_jobs: int | None = None,
+    **settings: Any,
 ) -> Calibration:
     """Plant signals in X, and measure each method's FDR and power.
 
@@ -63,11 +53,11 @@ def calibrate(
     ----------
     X : array, sparse matrix, data frame or None
         The features, as `knockoff_filter` takes them. None simulates them.
-    sampler, statistic
-        One, or a list. Every pair is tried.
+    rule, sampler, statistic
+        One, or a list. Every combination is tried.
     methods
-        ``{label: settings}``, for methods that differ in more than their names. Settings may hold sampler,
-        statistic, their options, offset, draws and copies; the arguments above are the defaults.
+        ``{label: settings}``, for methods that differ in more than their names. Settings may hold the
+        keywords that choose and tune a method; the other arguments are their defaults.
     responses
         Any of linear, nonlinear, curved, skewed, heteroscedastic, binary, multiclass, count and survival.
     runs
@@ -87,73 +77,86 @@ def calibrate(
     """
     require_count("runs", runs, 2)
     names = _scenario_names(responses)
-    shared = _Settings(sampler, statistic, sampler_options, statistic_options, offset, draws, copies)
-    settings = _every_pair(shared) if methods is None else _labelled(methods, shared)
-    seed, threads = to_seed(rng), thread_budget(n_jobs)
+    shared = Settings(**settings)
+    compared = _every_combination(shared) if methods is None else _labelled(methods, shared)
+    seed, threads = to_seed(shared.rng), thread_budget(shared.n_jobs)
     with limited(threads):
         X = simulate(n, p, signals=0, correlation=correlation, rng=seed).X if X is None else X
-        data = make_dataset(X, groups=groups, covariates=covariates)
-        units = _unit_names(data)
+        data = shared.dataset(X, with_response=False)
+        units = unit_names(data)
         signals, amplitude = _signal_count(signals, len(units)), _amplitude(amplitude)
-        plans = [
-            _plan(data, label, settings[label], name, fdr, seed) for label, name in product(settings, names)
-        ]
-        kept = runs * len(units) * sum(plan.settings.draws for plan in plans)
+        cases = _cases(data, compared, names, seed, threads)
+        kept = runs * len(units) * sum(4 + (case.plan.settings.draws or 1) for case in cases)
         require_memory(2.0 * kept, f"Keeping the statistics of {runs:,} runs", "Use fewer runs or methods.")
-        job = _Runs(data, plans, _fit_each_once(data, plans, seed, threads), signals, amplitude, seed)
-        outcomes = repeat(job, runs * len(plans), threads, "Calibration runs")
-    trials = [plan.trial(outcomes[k :: len(plans)]) for k, plan in enumerate(plans)]
-    return Calibration(trials, units, len(data.X), fdr, signals, amplitude, seed, data.notes)
+        with collected_notes() as notes:
+            for case in cases:
+                case.fit()
+        outcomes = repeat(
+            _Runs(data, cases, signals, amplitude, seed), runs * len(cases), threads, "Calibration runs"
+        )
+    return Calibration(
+        [case.trial(outcomes[k :: len(cases)]) for k, case in enumerate(cases)],
+        units,
+        len(data.X),
+        shared.fdr,
+        signals,
+        amplitude,
+        seed,
+        [*data.notes, *notes],
+    )
 
 
 @dataclass(frozen=True, eq=False)
-class _Settings:
-    """What may differ between the methods compared."""
-
-    sampler: Any
-    statistic: Any
-    sampler_options: Mapping[str, Any] | None
-    statistic_options: Mapping[str, Any] | None
-    offset: int
-    draws: int
-    copies: int
-
-
-@dataclass(frozen=True, eq=False)
-class _Plan:
-    """One method on one kind of response, checked but not yet fitted."""
+class _Case:
+    """One method on one kind of response."""
 
     label: str
     scenario: str
-    settings: _Settings
-    sampling: Method[SamplerSpec]
-    scorer: Scorer
-    rate: FalseDiscoveryRate
+    plan: Plan
+    model: Model
 
-    def trial(self, outcomes: list[tuple[np.ndarray, np.ndarray]]) -> Trial:
-        W, truth = (np.array(each) for each in zip(*outcomes, strict=True))
-        names = self.sampling.spec.name, self.scorer.method.spec.name
-        return Trial(self.label, self.scenario, *names, self.rate, W, truth)
+    def fit(self) -> None:
+        """Fit the model here, so that the workers need not."""
+        (self.model.laws if self.plan.statistic is None else self.model.sampler)()
+
+    def trial(self, outcomes: list[tuple[Decision, np.ndarray]]) -> Trial:
+        decisions, truth = zip(*outcomes, strict=True)
+        names = {role: method.spec.name for role, method in self.plan.methods.items()}
+        rule, sampler, statistic = (names.get(role, "") for role in ROLES)
+        return Trial(self.label, self.scenario, rule, sampler, statistic, list(decisions), np.array(truth))
 
 
 @dataclass(frozen=True, eq=False)
 class _Runs:
-    """One plan's W on one planted response, and the truth. It holds all that a worker needs."""
+    """One case's decision on one planted response, and the truth. It holds all that a worker needs."""
 
     data: Dataset
-    plans: list[_Plan]
-    samplers: list[FittedSampler]
+    cases: list[_Case]
     signals: int
     amplitude: float
     seed: int
 
-    def __call__(self, index: int, threads: int) -> tuple[np.ndarray, np.ndarray]:
-        run, k = divmod(index, len(self.plans))
-        plan, seed = self.plans[k], to_seed(stream(self.seed, "simulate", run + 1))
-        scenario = SCENARIOS[plan.scenario]
+    def __call__(self, index: int, threads: int) -> tuple[Decision, np.ndarray]:
+        run, k = divmod(index, len(self.cases))
+        case, seed = self.cases[k], to_seed(stream(self.seed, "simulate", run + 1))
+        scenario = SCENARIOS[case.scenario]
         y, truth = plant(self.data, scenario, self.signals, self.amplitude, stream(seed, "simulate"))
-        job = Draws(self.samplers[k], replace(plan.scorer, seed=seed), y, self.data.covariates)
-        return np.array([job(draw, threads).W for draw in range(plan.settings.draws)]), truth
+        return decide(case.plan, case.model, replace(self.data, response=y), seed, threads), truth
+
+
+def _cases(
+    data: Dataset, compared: Mapping[str, Settings], scenarios: list[str], seed: int, threads: int
+) -> list[_Case]:
+    """Each method on each kind of response. Cases that ask for the same sampler share its model."""
+    models: dict[tuple[int, int, int], Model] = {}
+    cases = []
+    for (label, settings), scenario in product(compared.items(), scenarios):
+        plan = make_plan(data, replace(settings, rng=seed), SCENARIOS[scenario].kind)
+        choice = plan.sampler.spec if isinstance(settings.sampler, str) else settings.sampler
+        key = id(choice), id(settings.sampler_options), settings.copies or 1
+        model = models.setdefault(key, Model(data, plan.sampler, settings.copies or 1, seed, threads))
+        cases.append(_Case(label, scenario, plan, model))
+    return cases
 
 
 def _listed(name: str, choice: Any) -> list[Any]:
@@ -170,17 +173,17 @@ def _scenario_names(responses: str | Sequence[str]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _every_pair(shared: _Settings) -> dict[str, _Settings]:
-    found: dict[str, _Settings] = {}
-    for pair in product(_listed("sampler", shared.sampler), _listed("statistic", shared.statistic)):
-        names = [getattr(each, "name", getattr(each, "__name__", str(each))) for each in pair]
+def _every_combination(shared: Settings) -> dict[str, Settings]:
+    found: dict[str, Settings] = {}
+    for choices in product(*(_listed(role, getattr(shared, role)) for role in ROLES)):
+        names = [getattr(each, "name", getattr(each, "__name__", str(each))) for each in choices]
         label = " + ".join(name for name in names if name != "auto") or "auto"
         label += f" ({len(found) + 1})" if label in found else ""
-        found[label] = replace(shared, sampler=pair[0], statistic=pair[1])
+        found[label] = replace(shared, **dict(zip(ROLES, choices, strict=True)))
     return found
 
 
-def _labelled(methods: Mapping[str, Mapping[str, Any]], shared: _Settings) -> dict[str, _Settings]:
+def _labelled(methods: Mapping[str, Mapping[str, Any]], shared: Settings) -> dict[str, Settings]:
     given = list(methods.values()) if isinstance(methods, Mapping) else []
     if not given or not all(isinstance(settings, Mapping) for settings in given):
         raise InputError(
@@ -188,7 +191,7 @@ def _labelled(methods: Mapping[str, Mapping[str, Any]], shared: _Settings) -> di
             "compare methods by name, give sampler or statistic a list."
         )
     for key in (key for settings in given for key in settings):
-        require_choice("setting of a method", key, [field.name for field in fields(_Settings)])
+        require_choice("setting of a method", key, [name for name in shared.keywords() if name not in SHARED])
     return {str(label): replace(shared, **settings) for label, settings in methods.items()}
 
 
@@ -202,34 +205,7 @@ def _signal_count(signals: int | None, units: int) -> int:
 
 
 def _amplitude(amplitude: float | None) -> float:
-    if amplitude is not None and not (isinstance(amplitude, Real) and 0 < amplitude < inf):
-        raise InputError(f"amplitude must be a positive number, not {amplitude!r}.")
-    return DEFAULT_AMPLITUDE if amplitude is None else float(amplitude)
-
-
-def _unit_names(data: Dataset) -> list[str]:
-    members = members_of(data.units + 1)[1:]
-    return [" + ".join(str(data.table.names[j]) for j in columns) for columns in members]
-
-
-def _plan(data: Dataset, label: str, settings: _Settings, scenario: str, fdr: float, seed: int) -> _Plan:
-    kind, copies = SCENARIOS[scenario].kind, settings.copies
-    error_rate(fdr, None, None, settings.offset, copies, settings.draws)
-    choices = settings.sampler, settings.sampler_options, settings.statistic, settings.statistic_options
-    sampling, scorer = choose_methods(data, *choices, kind, copies, seed)
-    return _Plan(
-        label, scenario, settings, sampling, scorer, FalseDiscoveryRate(fdr, settings.offset, copies)
-    )
-
-
-def _fit_each_once(data: Dataset, plans: list[_Plan], seed: int, threads: int) -> list[FittedSampler]:
-    """A fitted sampler for each plan. Plans that ask for the same one share it."""
-    fitted: dict[tuple[Any, ...], FittedSampler] = {}
-    samplers = []
-    for plan in plans:
-        choice, copies = plan.settings.sampler, plan.settings.copies
-        key = choice if isinstance(choice, str) else id(choice), id(plan.settings.sampler_options), copies
-        if key not in fitted:
-            fitted[key] = fit_sampler(plan.sampling, data, copies, seed, threads)
-        samplers.append(fitted[key])
-    return samplers
+    if amplitude is None:
+        return DEFAULT_AMPLITUDE
+    require_positive("amplitude", amplitude)
+    return float(amplitude)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..datasets.simulated import respond
 from ..inputs.dataset import Dataset
-from ..inputs.response import read_response
+from ..inputs.response import Response, read_response
 from ..numerics.linalg import standardise
 
 
@@ -58,8 +58,8 @@ SCENARIOS = {
 
 def plant(
     data: Dataset, scenario: Scenario, signals: int, amplitude: float, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """An encoded y that depends on one column in each of `signals` units, and which units those are."""
+) -> tuple[Response, np.ndarray]:
+    """A response that depends on one column in each of `signals` units, and which units those are."""
     units, levels, n = data.units[data.columns], data.levels, len(data.X)
     order = rng.permutation(len(units))
     representatives = order[np.unique(units[order], return_index=True)[1]]
@@ -68,7 +68,7 @@ def plant(
     for k, j in enumerate(chosen):
         columns[:, k] = _as_signal(data.X[:, j], levels[j], rng)
     weights = rng.choice([-1.0, 1.0], signals) * amplitude / np.sqrt(n)
-    y = read_response(scenario.response(columns, weights, rng), scenario.kind, data.table).values
+    y = read_response(scenario.response(columns, weights, rng), scenario.kind, data.table)
     return y, np.isin(np.arange(len(representatives)), units[chosen])
 
 

@@ -18,9 +18,9 @@ GROUP = "knockoff_plugins.commands"
 OWN_COMMANDS = {
     "select": "find the columns of a table that matter for a response",
     "demo": "run the filter on a simulated example whose truth is known",
-    "plugins": "list the samplers and statistics, or the options of one",
+    "plugins": "list the rules, samplers and statistics, or the options of one",
     "calibrate": "measure FDR and power on your table with planted signals",
-    "check": "test a sampler or statistic against the plugin contract",
+    "check": "test a rule, sampler or statistic against the plugin contract",
 }
 # What a shell reports for SIGINT and SIGPIPE.
 INTERRUPTED, PIPE_CLOSED = 130, 141

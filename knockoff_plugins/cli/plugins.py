@@ -11,22 +11,36 @@ import knockoff_plugins as kp
 from ..errors import unknown_name
 from .dispatch import command_parser
 
-Spec = kp.SamplerSpec | kp.StatisticSpec
-ABILITIES = ("missing", "categorical", "groups", "copies", "covariates")
+Spec = kp.RuleSpec | kp.SamplerSpec | kp.StatisticSpec
+ABILITIES = (
+    "missing",
+    "categorical",
+    "groups",
+    "copies",
+    "covariates",
+    "laws",
+    "clusters",
+    "weights",
+    "exposure",
+)
 
 
 def run(argv: list[str]) -> int:
-    """List every sampler and statistic, or describe one."""
+    """List every rule, sampler and statistic, or describe one."""
     parser = command_parser("plugins", "[NAME]", "lasso_coefdiff")
-    parser.add_argument("name", nargs="?", metavar="NAME", help="a sampler or statistic to describe")
+    parser.add_argument("name", nargs="?", metavar="NAME", help="a rule, sampler or statistic to describe")
     name = parser.parse_args(argv).name
     with warnings.catch_warnings(action="ignore", category=kp.KnockoffWarning):  # They are listed below.
-        samplers, statistics = kp.list_samplers(), kp.list_statistics()
+        rules, samplers, statistics = kp.list_rules(), kp.list_samplers(), kp.list_statistics()
     if name is None:
-        sections = [_listing("Samplers", samplers), _listing("Statistics", statistics)]
+        sections = [
+            _listing("Rules", rules),
+            _listing("Samplers", samplers),
+            _listing("Statistics", statistics),
+        ]
         sections.append("'knockoffs plugins NAME' gives what one supports, and its options.")
     else:
-        sections = [_description(spec) for spec in _named(name, [*samplers, *statistics])]
+        sections = [_description(spec) for spec in _named(name, [*rules, *samplers, *statistics])]
     broken = [f"  {provider}: {error}" for provider, error in kp.broken_plugins().items()]
     print("\n\n".join(sections + (["\n".join(["Broken plugins:", *broken])] if broken else [])))
     return 0
@@ -35,7 +49,7 @@ def run(argv: list[str]) -> int:
 def _named(name: str, specs: list[Spec]) -> list[Spec]:
     found = [spec for spec in specs if name in (spec.name, f"{spec.provider}:{spec.name}")]
     if not found:
-        raise unknown_name("sampler or statistic", name, [spec.name for spec in specs])
+        raise unknown_name("rule, sampler or statistic", name, [spec.name for spec in specs])
     return found
 
 
@@ -65,8 +79,14 @@ def _facts(spec: Spec) -> dict[str, str]:
     able = ", ".join(name for name in ABILITIES if getattr(spec, name, False)) or "plain numbers only"
     if isinstance(spec, kp.SamplerSpec):
         return {"Kind": spec.kind, "Supports": able, "Guarantee": spec.guarantee}
-    sufficient = "yes" if spec.sufficient else "under some options" if spec.sufficient_when else "no"
     responses = ", ".join(kind for kind in kp.RESPONSES if kind in spec.responses)
+    if isinstance(spec, kp.RuleSpec):
+        return {
+            "Responses": responses,
+            "Supports": able,
+            "Takes": ", ".join(spec.takes) or "only its options",
+        }
+    sufficient = "yes" if spec.sufficient else "under some options" if spec.sufficient_when else "no"
     return {"Responses": responses, "Supports": able, "Fixed-X": sufficient}
 
 

@@ -22,7 +22,7 @@ from .settings import (
 from .wording import with_flags
 
 if TYPE_CHECKING:
-    from ..results.result import Result
+    from ..api.result import Result
 
 PLOTS = ("statistics", "importance", "discoveries")
 
@@ -72,6 +72,7 @@ def _kfwer(args: argparse.Namespace) -> tuple[int, float] | None:
 def show(args: argparse.Namespace, command: list[str], result: Result, closing: str = "") -> None:
     """Print a result, and write its table and figure."""
     settings = dict(result.settings)
+    settings |= {role: name for role, name in result.methods.items() if not isinstance(settings[role], str)}
     if isinstance(settings["groups"], dict):  # The table has each column's group.
         settings["groups"] = "as given"
     record = run_record(command, result.seed, settings, input_files(args)) | {

@@ -15,7 +15,7 @@ from ..errors import InputError
 from .data import COLUMNS, find_column, match_columns
 from .readers.records import Dialect
 
-ROLES = ("sampler", "statistic")
+ROLES = ("rule", "sampler", "statistic")
 OPTION: dict[str, Any] = {"action": "append", "default": [], "metavar": "KEY=VALUE"}
 CONSTANTS = {"true": True, "false": False, "null": None}
 OPTION_HELP = (
@@ -25,16 +25,16 @@ OPTION_HELP = (
 
 
 def add_method_arguments(parser: argparse.ArgumentParser, *, several: bool = False) -> None:
-    """Add the flags that `method_settings` reads. With `several`, --sampler and --statistic take lists."""
+    """Add the flags that `method_settings` reads. With `several`, each role takes a list."""
     add = parser.add_argument_group("method", OPTION_HELP).add_argument
     add("-q", "--fdr", type=float, default=0.1, metavar="Q", help="the target FDR (default: 0.1)")
     for role in ROLES:
         count: dict[str, Any] = {"nargs": "+", "action": "extend"} if several else {}
         add(f"--{role}", **count, metavar="NAME", help="one that 'knockoffs plugins' lists (default: auto)")
         add(f"--{role}-option", **OPTION, type=key_and_value, help="may be repeated")
-    add("--offset", type=int, choices=(0, 1), default=1, help="1: knockoff+ (default); 0: modified FDR only")
-    add("--draws", type=int, default=1, metavar="M", help="combine M draws, for a selection that repeats")
-    add("--copies", type=int, default=1, metavar="M", help="M knockoffs of each feature, for few signals")
+    add("--offset", type=int, choices=(0, 1), help="1: knockoff+ (default); 0: modified FDR only")
+    add("--draws", type=int, metavar="M", help="combine M draws, for a selection that repeats")
+    add("--copies", type=int, metavar="M", help="M knockoffs of each feature, for few signals")
     add = parser.add_argument_group("running").add_argument
     add("--seed", "--rng", type=_seed, metavar="N", help="repeats a run (default: a new one, reported)")
     add("--jobs", "--n-jobs", type=int, metavar="N", help="the number of cores (default: all)")

@@ -1,4 +1,4 @@
-"""Finds plugins, and looks up their statistics and samplers by name."""
+"""Finds plugins, and looks up their samplers, statistics and rules by name."""
 
 from __future__ import annotations
 
@@ -14,11 +14,18 @@ import pluggy
 
 from ..errors import InputError, KnockoffWarning, PluginError, unknown_name
 from . import specs
-from .specs import GROUP, SamplerSpec, Spec, StatisticSpec
+from .choice import Choice, Request
+from .specs import GROUP, RuleSpec, SamplerSpec, Spec, StatisticSpec
 
 S = TypeVar("S", bound=Spec)
 DISTRIBUTION = "knockoff-plugins"
-HOOKS = {"knockoff_statistics": StatisticSpec, "knockoff_samplers": SamplerSpec}
+HOOKS = {"knockoff_statistics": StatisticSpec, "knockoff_samplers": SamplerSpec, "knockoff_rules": RuleSpec}
+
+
+def _manager() -> pluggy.PluginManager:
+    manager = pluggy.PluginManager(GROUP)
+    manager.add_hookspecs(specs)
+    return manager
 
 
 @dataclass
@@ -27,6 +34,7 @@ class Registry:
 
     specs: list[Spec] = field(default_factory=list)
     broken: dict[str, str] = field(default_factory=dict)
+    choosers: pluggy.PluginManager = field(default_factory=_manager)
 
     def add(self, provider: str, found: list[Spec]) -> None:
         self.specs += [replace(spec, provider=provider) for spec in found]
@@ -34,11 +42,30 @@ class Registry:
     def add_installed(self, provider: str, load: Callable[[], object]) -> None:
         """Add a plugin; if it is broken, warn and carry on."""
         try:
-            self.add(provider, _specs_of(load()))
+            plugin = load()
+            self.add(provider, _specs_of(plugin))
+            self.add_chooser(provider, plugin)
         except (Exception, SystemExit) as error:
             self.broken[provider] = f"{type(error).__name__}: {error}"
             message = f"Plugin {provider!r} is broken and was skipped: {self.broken[provider]}"
             warnings.warn(message, KnockoffWarning, stacklevel=2)
+
+    def add_chooser(self, provider: str, plugin: object) -> None:
+        """Let a plugin answer for "auto", in place of an earlier version of it."""
+        if self.choosers.has_plugin(provider):
+            self.choosers.unregister(name=provider)
+        if not self.choosers.is_registered(plugin):
+            self.choosers.register(plugin, provider)
+
+    def choose(self, request: Request) -> Choice:
+        """What "auto" is: the first answer of the plugins, the latest first."""
+        try:
+            choice = self.choosers.hook.knockoff_choice(request=request)
+        except Exception as error:
+            raise PluginError(f"A plugin failed to choose the {request.role}: {error!r}") from error
+        if not isinstance(choice, Choice):
+            raise PluginError(f"No plugin gave a Choice of {request.role}. Name one.")
+        return choice
 
     def listed(self, kind: type[S]) -> list[S]:
         return sorted((spec for spec in self.specs if isinstance(spec, kind)), key=lambda spec: spec.name)
@@ -46,7 +73,7 @@ class Registry:
     def find(self, kind: type[S], name: str) -> S:
         listed = self.listed(kind)
         found = [spec for spec in listed if name in (spec.name, f"{spec.provider}:{spec.name}")]
-        role = getattr(kind, "role", "statistic or sampler")
+        role = getattr(kind, "role", "statistic, sampler or rule")
         if len(found) > 1:
             choices = " or ".join(repr(f"{spec.provider}:{spec.name}") for spec in found)
             raise PluginError(f"Several plugins provide the {role} {name!r}. Ask for {choices}.")
@@ -59,12 +86,11 @@ class Registry:
 
 def _specs_of(plugin: object) -> list[Spec]:
     """Call one plugin's hooks, on a manager of its own so that it cannot disturb another."""
-    manager = pluggy.PluginManager(GROUP)
-    manager.add_hookspecs(specs)
+    manager = _manager()
     manager.register(plugin)
     manager.check_pending()
     if not manager.get_hookcallers(plugin):
-        raise PluginError(f"it has neither hook ({', '.join(HOOKS)}) marked with @hookimpl")
+        raise PluginError(f"it has no hook ({', '.join(HOOKS)}) marked with @hookimpl")
     found = []
     for hook, kind in HOOKS.items():
         for batch in getattr(manager.hook, hook)():
@@ -114,6 +140,8 @@ def register(plugin: Any) -> None:
     known.specs = [spec for spec in known.specs if (spec.provider, spec.role, spec.name) not in again]
     installed = [replace(spec, provider="") for spec in known.specs]
     known.add(provider, [spec for spec in found if replace(spec, provider="") not in installed])
+    if not is_spec:
+        known.add_chooser(provider, plugin)
 
 
 def list_statistics() -> list[StatisticSpec]:
@@ -124,6 +152,11 @@ def list_statistics() -> list[StatisticSpec]:
 def list_samplers() -> list[SamplerSpec]:
     """The specs of all samplers, by name. ``spec.unavailable`` says why one cannot run here."""
     return registry().listed(SamplerSpec)
+
+
+def list_rules() -> list[RuleSpec]:
+    """The specs of all rules, by name. ``spec.unavailable`` says why one cannot run here."""
+    return registry().listed(RuleSpec)
 
 
 def broken_plugins() -> dict[str, str]:

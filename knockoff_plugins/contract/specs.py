@@ -1,4 +1,4 @@
-"""The plugin contract: two hooks, and the specs that they return."""
+"""The plugin contract: the hooks, and the specs that they return."""
 
 from __future__ import annotations
 
@@ -7,14 +7,18 @@ import pkgutil
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import pluggy
 
-from ..errors import PluginError, require_choice, unknown_name
+from ..errors import PluginError, require_choice
+
+if TYPE_CHECKING:
+    from .choice import Choice, Request
 
 GROUP = "knockoff_plugins"
 RESPONSES = ("continuous", "binary", "multiclass", "count", "survival")
+RULE_KEYWORDS = ("offset", "draws", "copies", "pfer", "kfwer")
 
 hookspec = pluggy.HookspecMarker(GROUP)
 hookimpl = pluggy.HookimplMarker(GROUP)
@@ -22,7 +26,7 @@ hookimpl = pluggy.HookimplMarker(GROUP)
 
 @dataclass(frozen=True, kw_only=True)
 class Spec:
-    """What statistics and samplers share.
+    """What samplers, statistics and rules share.
 
     Parameters
     ----------
@@ -126,11 +130,8 @@ class StatisticSpec(Spec):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        object.__setattr__(self, "responses", frozenset(self.responses))
+        object.__setattr__(self, "responses", _known_responses(self.responses))
         require_choice("contrast", self.contrast, ("difference", "signed_max"))
-        for response in self.responses:
-            if response not in RESPONSES:
-                raise unknown_name("response kind", response, RESPONSES)
 
     def is_sufficient(self, options: Mapping[str, Any]) -> bool:
         """Whether it may be used with fixed-X knockoffs under these options."""
@@ -152,6 +153,9 @@ class SamplerSpec(Spec):
         A sentence that starts with "Exact" or "Approximate", and gives the assumptions.
     groups, copies, covariates, missing, categorical
         Which parts of a `Design` it honours. The core refuses to send it the others.
+    laws
+        For rules that need no knockoffs: a function, or ``"module:function"``, that takes the target's
+        arguments and gives a list of `ColumnLaws`.
     """
 
     role: ClassVar[str] = "sampler"
@@ -162,10 +166,51 @@ class SamplerSpec(Spec):
     covariates: bool = False
     missing: bool = False
     categorical: bool = False
+    laws: Callable[..., Any] | str | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_choice("sampler kind", self.kind, ("fixed_x", "model_x"))
+
+
+@dataclass(frozen=True, kw_only=True)
+class RuleSpec(Spec):
+    """A rule: ``target(study, **options)`` turns a `Study` into a `Decision`.
+
+    Parameters
+    ----------
+    uses
+        ``"scores"`` if it draws knockoffs and scores them with a statistic, or ``"laws"`` if it works from
+        each column's law given the others.
+    takes
+        Which of the keywords offset, draws, copies, pfer and kfwer it honours.
+    responses
+        The response kinds that it handles.
+    groups, clusters, weights, exposure
+        Which parts of a `Study` it honours. The core refuses to send it the others.
+    """
+
+    role: ClassVar[str] = "rule"
+    uses: Literal["scores", "laws"] = "scores"
+    takes: Collection[str] = ()
+    responses: Collection[str] = RESPONSES
+    groups: bool = True
+    clusters: bool = False
+    weights: bool = False
+    exposure: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "responses", _known_responses(self.responses))
+        require_choice("value of uses", self.uses, ("scores", "laws"))
+        for keyword in self.takes:
+            require_choice("keyword of a rule", keyword, RULE_KEYWORDS)
+
+
+def _known_responses(responses: Collection[str]) -> frozenset[str]:
+    for response in responses:
+        require_choice("response kind", response, RESPONSES)
+    return frozenset(responses)
 
 
 @hookspec
@@ -178,3 +223,15 @@ def knockoff_statistics() -> list[StatisticSpec]:
 def knockoff_samplers() -> list[SamplerSpec]:
     """Return the samplers that this plugin provides."""
     return []
+
+
+@hookspec
+def knockoff_rules() -> list[RuleSpec]:
+    """Return the rules that this plugin provides."""
+    return []
+
+
+@hookspec(firstresult=True)
+def knockoff_choice(request: Request) -> Choice | None:
+    """Say what "auto" should be for this request, or return None to leave it to other plugins."""
+    return None

@@ -1,4 +1,4 @@
-"""Turns what the user named into a spec with options, and checks that the parts fit together."""
+"""Turns what the user named into a spec with options."""
 
 from __future__ import annotations
 
@@ -12,21 +12,25 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from ..contract.problem import Design, Problem
-from ..contract.registry import list_samplers, list_statistics, registry
+from ..contract.registry import registry
 from ..contract.specs import RESPONSES, SamplerSpec, Spec, StatisticSpec
-from ..errors import InputError, KnockoffError, LimitError, PluginError, listing
-from ..inputs.dataset import Dataset
+from ..contract.study import Study
+from ..errors import InputError, KnockoffError, LimitError, PluginError
 
 S = TypeVar("S", bound=Spec)
 
 
 @dataclass(frozen=True)
 class Method(Generic[S]):
-    """A spec, the options that it is called with, and why it was chosen if the user did not choose."""
+    """A spec, the options that it is called with, and why it was chosen if the user did not choose.
+
+    `setting` is the keyword's value that names it again.
+    """
 
     spec: S
     options: Mapping[str, Any]
     reason: str = ""
+    setting: Any = None
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
@@ -40,7 +44,7 @@ class Method(Generic[S]):
         except Exception as error:
             raise PluginError(f"The {self.spec.label} failed: {type(error).__name__}: {error}") from error
 
-    def __call__(self, data: Design | Problem) -> Any:
+    def __call__(self, data: Design | Problem | Study) -> Any:
         with self.blamed():
             return self.spec.load()(data, **self.options)
 
@@ -55,20 +59,28 @@ class Method(Generic[S]):
         return array
 
 
+def require_options(role: str, options: object) -> None:
+    """Raise unless a method's options are a dictionary, or None."""
+    if not isinstance(options, Mapping | None):
+        raise InputError(f"{role}_options must be a dictionary, not {options!r}.")
+
+
 def resolve(kind: type[S], choice: Any, options: Mapping[str, Any] | None, reason: str = "") -> Method[S]:
     """The method for a name, a spec or a plain function."""
-    if not isinstance(options, Mapping | None):
-        raise InputError(f"{kind.role}_options must be a dictionary, not {options!r}.")
-    options = dict(options or {})
+    require_options(kind.role, options)
+    options, setting = dict(options or {}), choice
+    adapter: Any = {"statistic": _plain_statistic, "sampler": _plain_sampler}.get(kind.role)
     if isinstance(choice, str):
         choice = registry().find(kind, choice)
-    elif callable(choice):
-        adapter: Any = _plain_statistic if kind is StatisticSpec else _plain_sampler
+        shared = [spec.name for spec in registry().listed(kind)].count(choice.name) > 1
+        setting = f"{choice.provider}:{choice.name}" if shared else choice.name
+    elif callable(choice) and adapter:
         choice = adapter(choice, getattr(choice, "__name__", type(choice).__name__))
     if not isinstance(choice, kind):
-        raise InputError(f"{kind.role} must be a name, a {kind.__name__} or a function, not {choice!r}.")
+        forms = f"a name, a {kind.__name__} or a function" if adapter else f"a name or a {kind.__name__}"
+        raise InputError(f"{kind.role} must be {forms}, not {choice!r}.")
     choice.check_options(options)
-    return Method(choice, options, reason)
+    return Method(choice, options, reason, setting)
 
 
 def _with_rng(function: Callable[..., Any], rng: np.random.Generator) -> Callable[..., Any]:
@@ -100,50 +112,3 @@ def _plain_sampler(function: Callable[..., Any], name: str) -> SamplerSpec:
         return _PlainSampler(partial(function, **options), design.X)
 
     return SamplerSpec(name=name, target=fit)
-
-
-def sampler_needs(data: Dataset, copies: int) -> dict[str, str]:
-    """The capabilities that a sampler must declare for this data, each with its cause."""
-    categorical, incomplete = data.columns[data.levels > 0], data.columns[data.incomplete]
-    causes = {
-        "categorical": len(categorical) and f"categorical columns ({data.table.quote(categorical)})",
-        "missing": len(incomplete) and f"missing cells (NaN in {data.table.quote(incomplete)})",
-        "groups": data.groups is not None and "groups (asked for, or made of exactly collinear columns)",
-        "copies": copies > 1 and "copies above 1",
-        "covariates": data.covariates is not None and "covariates",
-    }
-    return {capability: cause for capability, cause in causes.items() if cause}
-
-
-def check_sampler_fits(sampler: SamplerSpec, needs: Mapping[str, str]) -> None:
-    """Raise, naming the valid choices, if the sampler cannot handle this data."""
-    for capability, cause in needs.items():
-        if not getattr(sampler, capability):
-            able = [spec.name for spec in list_samplers() if all(getattr(spec, need) for need in needs)]
-            raise InputError(f"The {sampler.label} does not support {cause}. These do: {listing(able)}.")
-
-
-def check_statistic_fits(
-    statistic: Method[StatisticSpec], response: str, *, fixed_x: str | None, grouped: bool, copies: int
-) -> None:
-    """Raise, naming the valid choices, if the statistic does not fit. `fixed_x` names a fixed-X sampler."""
-    if fixed_x and response != "continuous":
-        able = listing(spec.name for spec in list_samplers() if spec.kind == "model_x")
-        raise InputError(
-            f"Fixed-X sampler {fixed_x!r} needs a continuous y, not a {response} one. Use: {able}."
-        )
-
-    def misfit(spec: StatisticSpec, options: Mapping[str, Any]) -> str | None:
-        faults = {
-            f"does not handle a {response} response": response not in spec.responses,
-            f"is not sufficient, so with the fixed-X sampler {fixed_x!r} it would not control the FDR": (
-                bool(fixed_x) and not spec.is_sufficient(options)
-            ),
-            "does not support groups or categorical columns": grouped and not spec.groups,
-            "does not support copies above 1": copies > 1 and not spec.copies,
-        }
-        return next((fault for fault, applies in faults.items() if applies), None)
-
-    if fault := misfit(statistic.spec, statistic.options):
-        able = listing((spec.name for spec in list_statistics() if not misfit(spec, {})), 40)
-        raise InputError(f"The {statistic.spec.label} {fault}. Valid choices: {able}.")

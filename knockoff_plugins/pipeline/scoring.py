@@ -8,20 +8,12 @@ import numpy as np
 
 from ..contract.problem import Knockoffs, Problem
 from ..contract.specs import StatisticSpec
+from ..contract.study import Scores
 from ..inputs.columns import indicators
 from ..inputs.table import read_only
 from ..numerics.linalg import basis, chunks, project_out, standardise_in_place
 from .methods import Method
 from .seeds import stream
-
-
-@dataclass(frozen=True, eq=False)
-class Scores:
-    """For each unit: W, the real member's score and the best score among its knockoffs."""
-
-    W: np.ndarray
-    real: np.ndarray
-    knockoff: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from ..errors import InputError
 # Mixed into every stream. Without it, a user who simulated X from the same seed (or from its spawned
 # children) would get X's own normals back as knockoff noise.
 SALT = 0x6B6E6F636B6F6666
-STAGES = ("fit", "sample", "rows", "shuffle", "statistic", "simulate", "diagnose")
+STAGES = ("fit", "sample", "rows", "shuffle", "statistic", "simulate", "diagnose", "rule")
 
 
 def to_seed(rng: Any) -> int:

@@ -13,7 +13,7 @@ SLACK = 1 + 1e-12
 
 def _checked(W: ArrayLike, offset: int, copies: int) -> np.ndarray:
     require_count("copies", copies)
-    if offset not in (0, 1):
+    if np.ndim(offset) or offset not in (0, 1):
         raise InputError(f"offset must be 1 (knockoff+) or 0 (the original threshold), not {offset!r}.")
     try:
         values = np.asarray(W, dtype=np.float64)

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from ..errors import InputError
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from ..results.result import Result
+    from ..results.findings import Findings
 
 __all__ = ["plot_discoveries", "plot_importance", "plot_statistics"]
 
@@ -35,16 +37,19 @@ class _Tested:
     noun: str
 
 
-def plot_statistics(result: Result, ax: Axes | None = None) -> Axes:
+def plot_statistics(result: Findings, ax: Axes | None = None) -> Axes:
     """W ranked by size, with the threshold and the leading names.
 
     Ranks beyond those named are squeezed onto a logarithmic scale. With several draws it shows what the
     threshold then applies to: the mean e-value, or the share of draws.
     """
     ax, tested = _axes(ax), _tested(result)
-    values, label = _thresholded(result)
-    values = values[tested.columns]
-    order = np.lexsort((-result.W[tested.columns], -np.abs(values)))
+    decision = result.decision
+    values, label = (
+        decision.evidence[result.groups[tested.columns]],
+        _without_formulae(decision.evidence_label),
+    )
+    order = np.lexsort((-result.W[tested.columns], -np.abs(values) if decision.mirrored else -values))
     values, chosen = values[order], tested.chosen[order]
     rows, named = _rank_axis(ax, [tested.names[k] for k in order], tested.noun)
     ax.axvline(0, color="black", linewidth=0.6)
@@ -58,26 +63,26 @@ def plot_statistics(result: Result, ax: Axes | None = None) -> Axes:
     _scatter(ax, values, rows, chosen, np.where(np.arange(len(rows)) < named, 24, 6))
     if np.isfinite(result.threshold):
         ax.axvline(result.threshold, color=CUT, linestyle="--", label=f"threshold {result.threshold:.3g}")
-        if result.draws == 1:
+        if decision.mirrored:
             ax.axvline(-result.threshold, color=CUT, linestyle=":", label="its mirror image")
-    if result.draws > 1:
+    if values.min() >= 0 and not decision.mirrored:
         ax.set_xlim(np.array([-0.03, 1.05]) * max(values.max(), 1))
     ax.set_xlabel(label)
     return _finished(ax, result, tested, "lower right")
 
 
-def plot_importance(result: Result, ax: Axes | None = None) -> Axes:
+def plot_importance(result: Findings, ax: Axes | None = None) -> Axes:
     """Each feature's score against its knockoff's. Nulls fall on either side of the diagonal alike."""
     ax, tested = _axes(ax), _tested(result)
-    real, knockoff = result.importance[tested.columns], result.knockoff_importance[tested.columns]
+    comparison, units = result.decision.comparison, result.groups[tested.columns]
+    if comparison is None:
+        raise InputError(f"The rule {result.rule!r} has no importance scores to plot.")
+    real, knockoff = comparison.own[units], comparison.null[units]
     low, high = min(real.min(), knockoff.min(), 0), max(real.max(), knockoff.max())
     limits = low + np.array([-0.04, 1.06]) * ((high - low) or 1)
     ax.plot(limits, limits, color="black", linewidth=0.6)
     _scatter(ax, knockoff, real, tested.chosen, np.full(len(real), 24 if len(real) <= 300 else 9))
-    mean = f", mean of {result.draws} draws" if result.draws > 1 else ""
-    rival = f"the best of its {result.copies} knockoffs" if result.copies > 1 else "its knockoff"
-    ax.set(xlim=limits, ylim=limits, xlabel=f"Importance of {rival}{mean}")
-    ax.set_ylabel(f"Importance of the {tested.noun}{mean}")
+    ax.set(xlim=limits, ylim=limits, xlabel=comparison.null_label, ylabel=comparison.own_label)
     most = min(MOST_ANNOTATED, int(_lines_of_text(ax) / 2))
     leading = [k for k in np.argsort(-result.W[tested.columns], kind="stable") if tested.chosen[k]][:most]
     if leading:
@@ -85,7 +90,7 @@ def plot_importance(result: Result, ax: Axes | None = None) -> Axes:
     return _finished(ax, result, tested, "lower right")
 
 
-def plot_discoveries(result: Result, ax: Axes | None = None) -> Axes:
+def plot_discoveries(result: Findings, ax: Axes | None = None) -> Axes:
     """The number selected at each target FDR, with this run's marked.
 
     Several draws under ``pfer`` or ``kfwer`` have no q-values, so the axis is then the share of draws that
@@ -118,7 +123,7 @@ def _axes(ax: Axes | None) -> Axes:
     return pyplot.subplots(figsize=(7, 6), layout="constrained")[1]
 
 
-def _tested(result: Result) -> _Tested:
+def _tested(result: Findings) -> _Tested:
     members = defaultdict(list)
     for column in np.flatnonzero(result.groups >= 0):
         members[result.groups[column]].append(int(column))
@@ -129,7 +134,7 @@ def _tested(result: Result) -> _Tested:
     )
 
 
-def _name(result: Result, columns: list[int]) -> str:
+def _name(result: Findings, columns: list[int]) -> str:
     """A short label on one line, whose dollar signs do not start a formula."""
     label, first = result.group_labels[columns[0]], result.names[columns[0]]
     text = "".join(c if c.isprintable() else " " for c in str(first if label is None else label))
@@ -139,25 +144,15 @@ def _name(result: Result, columns: list[int]) -> str:
     return _without_formulae(text) + others
 
 
-def _thresholded(result: Result) -> tuple[np.ndarray, str]:
-    if result.e_values is not None:
-        return result.e_values, f"Mean e-value over {result.draws} draws"
-    if result.frequencies is not None:
-        return result.frequencies, f"Share of the {result.draws} draws that keep it"
-    copies = f", against {result.copies} knockoffs" if result.copies > 1 else ""
-    return result.W, f"W ({_without_formulae(result.statistic)}{copies})"
-
-
 def _without_formulae(text: str) -> str:
     return text.replace("$", r"\$")
 
 
-def _levels(result: Result) -> tuple[np.ndarray, float | None, str]:
+def _levels(result: Findings) -> tuple[np.ndarray, float | None, str]:
     """The level at which each column is selected, this run's level if it has one, and the axis label."""
-    if result.frequencies is not None and result.e_values is None:
+    if np.isnan(result.q_values).any() and result.frequencies is not None:
         return 1 - result.frequencies, 1 - result.threshold, "Share of draws that may leave it out"
-    controls_fdr = result.settings["pfer"] is None and result.settings["kfwer"] is None
-    return result.q_values, result.fdr if controls_fdr else None, "Target FDR, q"
+    return result.q_values, result.decision.target, "Target FDR, q"
 
 
 def _lines_of_text(ax: Axes) -> float:
@@ -211,7 +206,7 @@ def _annotate(ax: Axes, names: list[str], points: np.ndarray) -> None:
 
 
 def _finished(
-    ax: Axes, result: Result, tested: _Tested, corner: Literal["lower right", "upper right"]
+    ax: Axes, result: Findings, tested: _Tested, corner: Literal["lower right", "upper right"]
 ) -> Axes:
     title = f"{tested.chosen.sum():,} of {len(tested.chosen):,} {tested.noun}s selected, {result.error_rate}"
     ax.set_title(title, loc="left", fontsize="medium", wrap=True)

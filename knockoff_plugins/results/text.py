@@ -1,25 +1,20 @@
-"""A result in words: its summary, its table, and why a selection is empty."""
+"""A result in words: its summary and its table."""
 
 from __future__ import annotations
 
 import textwrap
 from html import escape
-from math import ceil
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from ..errors import listing
-
-if TYPE_CHECKING:
-    from .result import Result
+from .findings import Findings
 
 MOST_ROWS = 100
-CAUTION = "Choose such settings before seeing a result: changing them to get discoveries voids the guarantee."
 
 
-def as_text(result: Result) -> str:
+def as_text(result: Findings) -> str:
     """For a terminal."""
     facts = [
         textwrap.fill(text, 100, initial_indent=f"{label + ':':<11}", subsequent_indent=" " * 11)
@@ -32,7 +27,7 @@ def as_text(result: Result) -> str:
     return "\n\n".join([_headline(result), body, "\n".join(facts)])
 
 
-def as_html(result: Result) -> str:
+def as_html(result: Findings) -> str:
     """For a notebook."""
     facts = "".join(f"<li><b>{label}:</b> {escape(text)}</li>" for label, text in _facts(result))
     if len(result.selected):
@@ -44,7 +39,7 @@ def as_html(result: Result) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore">{content}</div>'
 
 
-def _headline(result: Result) -> str:
+def _headline(result: Findings) -> str:
     chosen, tested = len(np.unique(result.groups[result.selected])), result.groups.max() + 1
     what = f"groups ({len(result.selected)} columns)" if result.is_grouped else "features"
     if result.settings["groups"] is None and chosen == len(result.selected):
@@ -52,12 +47,12 @@ def _headline(result: Result) -> str:
     return f"Selected {chosen} of {tested} {what}, with {result.error_rate}"
 
 
-def _table(result: Result) -> pd.DataFrame:
+def _table(result: Findings) -> pd.DataFrame:
     frame = result.to_frame().iloc[result.selected].drop(columns="selected")
     frame = frame.iloc[np.lexsort((result.groups[result.selected], -frame["W"]))]
     if len(np.unique(result.groups[result.selected])) == len(frame):
         frame = frame.drop(columns="group", errors="ignore")
-    numbers = frame.columns.intersection(["W", "q_value", "e_value", "frequency"])
+    numbers = frame.columns.intersection(["W", "q_value", "p_value", "e_value", "frequency"])
     return frame.assign(
         **{name: frame[name].map("{:.4g}".format if name == "W" else "{:.3g}".format) for name in numbers},
         feature=frame["feature"].map(_printable),
@@ -69,56 +64,29 @@ def _printable(value: object) -> str:
     return "".join(character if character.isprintable() else " " for character in str(value))
 
 
-def _direction(result: Result, column: int) -> str:
+def _direction(result: Findings, column: int) -> str:
     sign = {1: "+", -1: "-", 0: ""}[int(result.direction[column])]
     return f"{sign} ({_printable(result.towards[column])})" if sign and column in result.towards else sign
 
 
-def _facts(result: Result) -> list[tuple[str, str]]:
+def _facts(result: Findings) -> list[tuple[str, str]]:
     def method(role: str) -> str:
         reason = result.reasons.get(role)
-        return result.settings[role] + (f" (chosen because {reason})" if reason else "")
+        return result.methods[role] + (f" (chosen because {reason})" if reason else "")
 
     meaning = {"survival": "; + is a higher hazard"}.get(result.response, "")
     if result.response == "binary":
         meaning = f"; + is towards {result.classes[1]!r}"
-    counts = [f"{name}={result.settings[name]}" for name in ("copies", "draws") if result.settings[name] > 1]
+    counts = [f"{name}={count}" for name in ("copies", "draws") if (count := getattr(result, name)) > 1]
     cut = ["The table is cut. to_frame(), or an output file, has every row."] * (
         len(result.selected) > MOST_ROWS
     )
     return [
         ("Data", f"{result.rows} rows, {result.response} response{meaning}"),
+        ("Rule", method("rule")),
         ("Sampler", listing([method("sampler"), *counts])),
-        ("Statistic", method("statistic")),
+        *([("Statistic", method("statistic"))] if result.statistic else []),
         ("Seed", str(result.seed)),
         ("Guarantee", result.guarantee),
         *(("Note", note) for note in result.notes + cut),
     ]
-
-
-def why_empty(result: Result) -> str:
-    """The likeliest cause of an empty selection, and the option that addresses it."""
-    return f"Nothing was selected. {_cause(result)} {CAUTION}"
-
-
-def _cause(result: Result) -> str:
-    tested = result.groups >= 0
-    W = result.W[tested][np.unique(result.groups[tested], return_index=True)[1]]
-    leading = int(np.count_nonzero(-W.min(initial=0.0) < W))
-    weak = (
-        "The features do not stand out from their knockoffs: there may be no signal, or too few rows. If "
-        'columns are highly correlated, groups="auto" tests them in clusters.'
-    )
-    if result.settings["pfer"] is not None or result.settings["kfwer"] is not None or not result.offset:
-        return weak
-    level = result.fdr / min(result.draws, 2)
-    least = ceil(1 / (level * result.copies) - 1e-9)
-    if leading >= least:
-        return weak if result.draws == 1 else "The draws disagree. More copies make each draw more decisive."
-    floor = f"At fdr={result.fdr:g}, knockoff+ cannot return fewer than {least} features"
-    remedy = f"copies={min(ceil(1 / (level * max(leading, 2))), 20)} lowers that floor, and pfer=1 has none."
-    if len(W) < least:
-        return f"{floor}, and only {len(W)} were tested. {remedy}"
-    if leading >= 2:
-        return f"{floor}, and only {leading} rank above every knockoff. If signals are few, {remedy}"
-    return f"{weak} {floor}; copies=5 lowers that floor."

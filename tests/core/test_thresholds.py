@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import knockoff_plugins as kp
-from knockoff_plugins.pipeline.error_rates import error_rate
+from knockoff_builtin.rules.error_rates import error_rate
 from knockoff_plugins.pipeline.thresholds import e_bh_levels, e_values, threshold_before
 
 statistics = st.lists(st.integers(-6, 20), max_size=60).map(lambda W: np.array(W, float))

@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from ..calibration_result import Calibration, Outcomes, Trial
+from ..trials import Outcomes, Trial, Trials
 
 LEVELS = np.arange(1, 51) / 100
 RUNS_SHOWN, BARS_SHOWN = 20, 300
 
 
-def page(calibration: Calibration) -> str:
+def page(calibration: Trials) -> str:
     """The text of the page."""
     levels = sorted({*LEVELS.tolist(), float(calibration.fdr)})
     data = {
@@ -46,16 +45,19 @@ def _trial(trial: Trial, levels: list[float]) -> dict[str, Any]:
         "response": trial.response,
         "sampler": trial.sampler,
         "statistic": trial.statistic,
-        "draws": trial.W.shape[1],
+        "rule": trial.rule,
+        "evidence": trial.decisions[0].evidence_label,
+        "mirrored": trial.decisions[0].mirrored,
+        "cutsW": bool(np.array_equal(trial.decisions[0].W, trial.decisions[0].evidence)),
         "means": {name: _rounded(each[name] for each in summaries) for name in summaries[0]},
-        "runs": [_run(trial, outcomes, run) for run in range(min(len(trial.W), RUNS_SHOWN))],
+        "runs": [_run(trial, outcomes, run) for run in range(min(len(trial.decisions), RUNS_SHOWN))],
     }
 
 
 def _run(trial: Trial, outcomes: list[Outcomes], run: int) -> dict[str, Any]:
     """The largest W, and for each level its figures and which of the distinct selections it makes."""
-    W = trial.W[run].mean(axis=0)
-    ranked = np.argsort(-np.abs(W), kind="stable")
+    W = trial.decisions[run].W
+    ranked = np.argsort(-np.abs(W) if trial.decisions[run].mirrored else -W, kind="stable")
     chosen = [tuple(ranked[each.chosen[run, ranked]].tolist()) for each in outcomes]
     selections = list(dict.fromkeys(chosen))
     return {

@@ -83,10 +83,8 @@ function drawCurve(name, title, trial, at) {
 }
 
 function caption(trial, run) {
-  const rule =
-    trial.draws > 1
-      ? `Bars are means over ${trial.draws} draws, whose e-values decide.`
-      : "Dashed lines mark ± the threshold.";
+  const lines = trial.mirrored ? "Dashed lines mark ± the threshold." : "The dashed line marks the threshold.";
+  const rule = trial.cutsW ? lines : `Bars are means over the draws. What decides: ${trial.evidence}.`;
   const cut = run.bars.length < data.names.length ? ` The ${run.bars.length} largest are shown.` : "";
   return `${rule}${cut} Sampler: ${trial.sampler}. Statistic: ${trial.statistic}.`;
 }
@@ -100,7 +98,7 @@ function render() {
   const kindOf = (unit) => (run.signals.includes(unit) ? "signal" : "null");
   byId("q").setAttribute("aria-valuetext", data.levels[at]);
   show("level", data.levels[at]);
-  show("threshold-name", trial.draws > 1 ? "Threshold on e-values" : "Threshold");
+  show("threshold-name", trial.cutsW ? "Threshold" : `Threshold (${trial.evidence})`);
   show("threshold", threshold === null ? "∞" : short(threshold));
   show("count", selection.length);
   show("fdp", fixed(run.fdp[at]));
@@ -108,7 +106,7 @@ function render() {
   show("caption", caption(trial, run));
   byId("selection").replaceChildren();
   for (const unit of selection) add(byId("selection"), "li", { class: kindOf(unit) }, data.names[unit]);
-  drawBars(run, selection, trial.draws > 1 ? null : threshold, kindOf);
+  drawBars(run, selection, trial.cutsW ? threshold : null, kindOf);
   for (const [name, title] of [["fdr", "FDR"], ["power", "Power"]]) {
     show(`mean-${name}`, `${fixed(trial.means[name][at])} ± ${fixed(trial.means[`${name}_se`][at])}`);
     drawCurve(name, title, trial, at);

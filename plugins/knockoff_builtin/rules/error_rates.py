@@ -3,22 +3,30 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from math import comb, floor, inf
+from math import ceil, comb, floor, inf
 from numbers import Real
 
 import numpy as np
 
+import knockoff_plugins as kp
+from knockoff_plugins import InputError
+from knockoff_plugins.toolkit import (
+    SLACK,
+    e_bh_levels,
+    e_values,
+    require_count,
+    require_level,
+    threshold_before,
+)
+
 from ..errors import InputError, require_count, require_level
-from . import thresholds
-from .thresholds import SLACK
 
 
 @dataclass(frozen=True)
-class Decision:
-    """A selection over the tested units. With several draws the threshold applies to e-values (FDR) or to
-    frequencies (other error rates)."""
+class Cut:
+    """A threshold on W. With several draws it cuts e-values (FDR) or frequencies (other error rates)."""
 
-    chosen: np.ndarray
+    evidence: np.ndarray
     threshold: float
     q_values: np.ndarray
     e_values: np.ndarray | None = None
@@ -36,16 +44,20 @@ class FalseDiscoveryRate:
     def __str__(self) -> str:
         return f"{'FDR' if self.offset else 'modified FDR'} ≤ {self.level:g}"
 
-    def decide(self, W: np.ndarray) -> Decision:
+    def least_selection(self, draws: int) -> int:
+        """The fewest units that can be selected. Each of several draws runs at half the level."""
+        return max(1, ceil(self.offset * min(draws, 2) / (self.level * self.copies * SLACK)))
+
+    def decide(self, W: np.ndarray) -> Cut:
         """`W` has a row per draw."""
         if len(W) == 1:
-            cut = thresholds.threshold(W[0], self.level, self.offset, self.copies)
-            return Decision(W[0] >= cut, cut, thresholds.q_values(W[0], self.offset, self.copies))
-        each = np.array([thresholds.e_values(draw, self.level / 2, self.copies) for draw in W])
+            cut = kp.threshold(W[0], self.level, self.offset, self.copies)
+            return Cut(W[0], cut, kp.q_values(W[0], self.offset, self.copies))
+        each = np.array([e_values(draw, self.level / 2, self.copies) for draw in W])
         mean = each.mean(axis=0)
-        levels = thresholds.e_bh_levels(mean)
+        levels = e_bh_levels(mean)
         chosen = levels <= self.level * SLACK
-        return Decision(chosen, float(mean[chosen].min(initial=inf)), levels, mean, (each > 0).mean(axis=0))
+        return Cut(mean, float(mean[chosen].min(initial=inf)), levels, mean, (each > 0).mean(axis=0))
 
 
 @dataclass(frozen=True)
@@ -59,21 +71,30 @@ class FalseCount:
     def __str__(self) -> str:
         return self.label
 
-    def decide(self, W: np.ndarray) -> Decision:
+    def least_selection(self, draws: int) -> int:
+        """The fewest units that can be selected."""
+        return 1
+
+    def decide(self, W: np.ndarray) -> Cut:
         """`W` has a row per draw."""
-        cuts = np.array([thresholds.threshold_before(draw, self.negatives) for draw in W])
+        cuts = np.array([threshold_before(draw, self.negatives) for draw in W])
         frequencies = (cuts[:, None] <= W).mean(axis=0)
         if len(W) == 1:
-            return Decision(frequencies > 0, float(cuts[0]), thresholds.q_values(W[0], 1, self.copies))
-        return Decision(frequencies >= 0.5, 0.5, np.full(W.shape[1], np.nan), None, frequencies)
+            return Cut(W[0], float(cuts[0]), kp.q_values(W[0], 1, self.copies))
+        return Cut(frequencies, 0.5, np.full(W.shape[1], np.nan), None, frequencies)
 
 
 def error_rate(
-    fdr: float, pfer: float | None, kfwer: tuple[int, float] | None, offset: int, copies: int, draws: int
+    fdr: float,
+    pfer: float | None = None,
+    kfwer: tuple[int, float] | None = None,
+    offset: int = 1,
+    copies: int = 1,
+    draws: int = 1,
 ) -> FalseDiscoveryRate | FalseCount:
     """Check the request, and give the rule that meets it."""
     require_count("draws", draws)
-    thresholds.threshold([], fdr, offset, copies)
+    kp.threshold([], fdr, offset, copies)
     if pfer is not None and kfwer is not None:
         raise InputError("Give pfer or kfwer, not both.")
     if pfer is not None:

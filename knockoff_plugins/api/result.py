@@ -1,0 +1,65 @@
+"""What a run returns: its findings, with their forms as text and pictures."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..contract.decision import Decision
+from ..errors import require_choice
+from ..inputs.dataset import Dataset
+from ..pipeline.direction import directions
+from ..pipeline.plan import Plan
+from ..results import text
+from ..results.findings import Findings
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class Result(Findings):
+    __doc__ = Findings.__doc__
+
+    @classmethod
+    def of(cls, data: Dataset, plan: Plan, decision: Decision, seed: int, notes: list[str]) -> Result:
+        """A decision, in terms of the user's columns."""
+        selected = np.flatnonzero((data.units >= 0) & decision.chosen[data.units])
+        return cls(
+            names=data.table.names,
+            groups=data.units,
+            group_labels=data.labels,
+            decision=decision,
+            direction=directions(data, selected),
+            towards={j: levels[1] for j, levels in data.table.levels.items() if len(levels) == 2},
+            rows=len(data.X),
+            classes=data.outcome.classes,
+            methods={role: method.spec.name for role, method in plan.methods.items()},
+            reasons={role: method.reason for role, method in plan.methods.items() if method.reason},
+            notes=[*data.notes, *notes],
+            settings=_repeating(plan, data.outcome.kind, seed),
+        )
+
+    def plot(self, ax: Axes | None = None, *, kind: str = "statistics") -> Axes:
+        """Draw the ranked evidence ("statistics"), its "importance" scores, or the "discoveries" by q."""
+        from .. import plots
+
+        require_choice("kind of plot", kind, ("statistics", "importance", "discoveries"))
+        return getattr(plots, f"plot_{kind}")(self, ax=ax)
+
+    def __repr__(self) -> str:
+        return text.as_text(self)
+
+    def _repr_html_(self) -> str:
+        return text.as_html(self)
+
+
+def _repeating(plan: Plan, response: str, seed: int) -> dict[str, Any]:
+    """The keywords that repeat a run, with all that was left open filled in."""
+    settings = plan.settings.keywords() | {"response": response, "rng": seed}
+    del settings["n_jobs"]
+    for name in {"offset", "draws", "copies"}.intersection(plan.rule.spec.takes):
+        settings[name] = 1 if settings[name] is None else settings[name]
+    for role, method in plan.methods.items():
+        settings |= {role: method.setting, f"{role}_options": dict(method.options)}
+    return settings
