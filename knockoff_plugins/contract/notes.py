@@ -10,7 +10,7 @@ _NOTES: ContextVar[list[str] | None] = ContextVar("notes", default=None)
 
 
 def note(*texts: str) -> None:
-    """Add sentences to the result's notes, once each. Call it from the thread that the plugin was called on."""
+    """Add sentences to the result's notes, once each. Call it on the thread that called the plugin."""
     notes = _NOTES.get()
     if notes is not None:
         notes.extend(text for text in dict.fromkeys(texts) if text not in notes)

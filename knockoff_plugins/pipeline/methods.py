@@ -15,7 +15,7 @@ from ..contract.problem import Design, Problem
 from ..contract.registry import registry
 from ..contract.specs import RESPONSES, SamplerSpec, Spec, StatisticSpec
 from ..contract.study import Study
-from ..errors import InputError, KnockoffError, LimitError, PluginError
+from ..errors import InputError, KnockoffError, KnockoffWarning, LimitError, PluginError
 
 S = TypeVar("S", bound=Spec)
 
@@ -37,7 +37,7 @@ class Method(Generic[S]):
         """Name the plugin in any error that it did not anticipate."""
         try:
             yield
-        except KnockoffError:
+        except (KnockoffError, KnockoffWarning):
             raise
         except MemoryError as error:
             raise LimitError(f"The {self.spec.label} ran out of memory: {error}") from error

@@ -15,11 +15,8 @@ from .methods import require_options
 
 F = TypeVar("F", bound=Callable[..., Any])
 ROLES = ("rule", "sampler", "statistic")
-
-
-def _of_data() -> Any:
-    """A setting that `make_dataset` reads."""
-    return field(default=None, metadata={"data": True})
+# Marks a setting that `make_dataset` reads.
+DESCRIBES_DATA = {"data": True}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -69,8 +66,8 @@ class Settings:
     sampler_options: Mapping[str, Any] | None = None
     statistic_options: Mapping[str, Any] | None = None
     response: str = "auto"
-    groups: Any = _of_data()
-    covariates: Any = _of_data()
+    groups: Any = field(default=None, metadata=DESCRIBES_DATA)
+    covariates: Any = field(default=None, metadata=DESCRIBES_DATA)
     offset: int | None = None
     draws: int | None = None
     copies: int | None = None

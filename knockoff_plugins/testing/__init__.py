@@ -1,4 +1,4 @@
-"""The conformance kit: checks that a statistic or a sampler keeps the plugin contract."""
+"""The conformance kit: checks that a statistic, a sampler or a rule keeps the plugin contract."""
 
 from __future__ import annotations
 
@@ -7,10 +7,11 @@ from dataclasses import replace
 from typing import Any
 
 from ..contract.registry import registry
-from ..contract.specs import SamplerSpec, Spec, StatisticSpec
+from ..contract.specs import RuleSpec, SamplerSpec, Spec, StatisticSpec
 from ..errors import PluginError
 from ..pipeline.methods import resolve
 from .harness import Check, ConformanceError, Report
+from .rules import rule_checks
 from .samplers import sampler_checks
 from .statistics import statistic_checks
 
@@ -19,6 +20,7 @@ __all__ = [
     "ConformanceError",
     "Report",
     "check",
+    "check_rule",
     "check_sampler",
     "check_statistic",
     "parametrize_with_checks",
@@ -77,8 +79,19 @@ def check_sampler(sampler: Any, options: Options = None, *, X: Any = None) -> Re
     return Report.of(sampler_checks(resolve(SamplerSpec, sampler, options), X)).required()
 
 
+def check_rule(rule: str | RuleSpec, options: Options = None) -> Report:
+    """Run every check of a rule, given by its name or its spec.
+
+    Raises
+    ------
+    ConformanceError
+        With each failure and its usual cause.
+    """
+    return Report.of(rule_checks(resolve(RuleSpec, rule, options))).required()
+
+
 def check(plugin: str | Spec, options: Options = None) -> Report:
-    """Run every check of a statistic or a sampler, and report failures instead of raising."""
+    """Run every check of a method of any role, and report failures instead of raising."""
     return Report.of(_checks_of(_spec_of(plugin), options))
 
 
@@ -113,6 +126,8 @@ def _spec_of(plugin: str | Spec) -> Spec:
 
 
 def _checks_of(spec: Spec, options: Options) -> list[Check]:
+    if isinstance(spec, RuleSpec):
+        return rule_checks(resolve(RuleSpec, spec, options))
     if isinstance(spec, SamplerSpec):
         return sampler_checks(resolve(SamplerSpec, spec, options))
     return statistic_checks(resolve(StatisticSpec, spec, options))

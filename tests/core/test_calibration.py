@@ -10,6 +10,10 @@ from knockoff_plugins.datasets import load_hiv_mutations, simulate
 SMALL = {"n": 200, "p": 40, "correlation": 0.0, "sampler": "gaussian", "runs": 4, "fdr": 0.2, "rng": 0}
 
 
+def statistics(trial):
+    return np.array([decision.W for decision in trial.decisions])
+
+
 def covariance(X, X_tilde, y):
     y = y.reshape(len(y), -1)[:, 0]
     return np.abs(X.T @ y) - np.abs(X_tilde.T @ y)
@@ -19,7 +23,7 @@ def test_the_table_is_the_mean_over_runs_of_what_the_threshold_selects():
     found = kp.calibrate(statistic=covariance, responses="linear", amplitude=8, **SMALL | {"runs": 10})
     (trial,), (row,) = found.trials, found.to_frame().itertuples()
     fdp, power = [], []
-    for (W,), truth in zip(trial.W, trial.truth, strict=True):
+    for W, truth in zip(statistics(trial), trial.truth, strict=True):
         selected, signals = set(np.flatnonzero(kp.threshold(W, 0.2) <= W)), set(np.flatnonzero(truth))
         fdp.append(len(selected - signals) / max(1, len(selected)))
         power.append(len(selected & signals) / found.signals)
@@ -49,7 +53,7 @@ def test_the_default_responses_expose_gaussian_knockoffs_of_the_hiv_table(data_d
 @pytest.mark.parametrize("response", SCENARIOS)
 def test_each_response_depends_on_the_planted_columns(response):
     (trial,) = kp.calibrate(responses=response, signals=2, **SMALL).trials
-    size = trial.W[:, 0]
+    size = statistics(trial)
     assert size[trial.truth].mean() > 2 * np.abs(size[~trial.truth]).mean()
 
 
@@ -73,13 +77,13 @@ def test_a_sampler_is_fitted_once_and_methods_share_each_response():
 def test_the_seed_repeats_for_any_number_of_cores():
     first = kp.calibrate(statistic=covariance, n_jobs=1, **SMALL | {"rng": None})
     second = kp.calibrate(statistic=covariance, n_jobs=2, **SMALL | {"rng": first.seed})
-    np.testing.assert_allclose(first.trials[1].W, second.trials[1].W)
+    np.testing.assert_allclose(statistics(first.trials[1]), statistics(second.trials[1]))
 
 
 def test_methods_may_differ_in_draws_and_copies():
     methods = {"draws": {"draws": 3}, "copies": {"copies": 2}, "fixed": {"sampler": "fixed"}}
     found = kp.calibrate(methods=methods, responses="linear", amplitude=15, **SMALL)
-    assert [trial.W.shape[1] for trial in found.trials] == [3, 1, 1]
+    assert [trial.decisions[0].e_values is not None for trial in found.trials] == [True, False, False]
     assert list(found.to_frame()["sampler"]) == ["gaussian", "gaussian", "fixed"]
     assert (found.to_frame()["power"] > 0.8).all()
 

@@ -70,7 +70,7 @@ def test_calibration_equals_the_serial_one(address):
     with on_cluster(address):
         remote = kp.calibrate(rng=0, **settings)
     for there, here in zip(remote.trials, kp.calibrate(rng=0, n_jobs=1, **settings).trials, strict=True):
-        np.testing.assert_allclose(there.W, here.W, rtol=1e-12)
+        np.testing.assert_allclose([d.W for d in there.decisions], [d.W for d in here.decisions], rtol=1e-12)
         np.testing.assert_array_equal(there.truth, here.truth)
 
 

@@ -89,7 +89,7 @@ def test_no_names_overlap_among_5000_features(wide):
     ],
     ids=str,
 )
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore:Nothing can be selected")
 def test_every_kind_of_result_is_drawn(settings, kind):
     result = run(**settings)
     chosen = len(np.unique(result.groups[result.selected]))

@@ -64,7 +64,7 @@ BROKEN = {
     "syntax error": ("def (", "SyntaxError"),
     "exits": ("raise SystemExit('needs a licence')", "needs a licence"),
     "misspelt hook": (source(hook="knockoff_statistic"), "unknown hook 'knockoff_statistic'"),
-    "no hook": ("", "neither hook"),
+    "no hook": ("", "no hook"),
     "hook raises": (source(returned="1 / 0"), "ZeroDivisionError"),
     "not a list": (source(returned="spec"), "list of StatisticSpec"),
     "wrong hook": (source(hook="knockoff_samplers"), "list of SamplerSpec"),

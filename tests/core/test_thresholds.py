@@ -12,6 +12,10 @@ levels = st.sampled_from([0.05, 0.1, 0.2, 0.5])
 seeded = settings(derandomize=True, deadline=None, database=None)
 
 
+def chosen(cut):
+    return cut.evidence >= cut.threshold
+
+
 @seeded
 @given(statistics, levels, st.sampled_from([0, 1]), st.integers(1, 4))
 def test_threshold_follows_its_definition_and_agrees_with_q_values(W, fdr, offset, copies):
@@ -74,7 +78,7 @@ def null_counts(rule, copies, draws=1, runs=3000):
     signs = np.where(rng.random((runs, 60)) < 1 / (copies + 1), 1, -1)
     nulls = signs * np.arange(60, 0, -1)
     return np.array(
-        [rule.decide(np.tile(np.r_[W, np.full(20, 99)], (draws, 1))).chosen[:60].sum() for W in nulls]
+        [chosen(rule.decide(np.tile(np.r_[W, np.full(20, 99)], (draws, 1))))[:60].sum() for W in nulls]
     )
 
 

@@ -27,6 +27,7 @@ result = kp.knockoff_filter(X, y, sampler="mixture", statistic="quadratic", rng=
 assert set(range(12)) <= set(result.selected)
 kp.testing.check_statistic("quadratic")
 kp.testing.check_sampler("mixture")
+kp.testing.check_rule("unbeaten")
 """
 
 
@@ -59,7 +60,12 @@ def tutorial():
 
 def test_every_hook_and_field_of_the_contract_is_documented(tutorial):
     kinds = (kp.StatisticSpec, kp.SamplerSpec, kp.Problem, kp.Design)
-    names = [f"{hook}()" for hook in HOOKS] + [field.name for kind in kinds for field in fields(kind)]
+    kinds += (kp.RuleSpec, kp.Study, kp.Decision, kp.ColumnLaws, kp.Request)
+    names = (
+        [f"{hook}()" for hook in HOOKS]
+        + ["knockoff_choice(request)"]
+        + [field.name for kind in kinds for field in fields(kind)]
+    )
     assert [name for name in names if f"`{name}`" not in tutorial] == []
 
 
@@ -68,5 +74,5 @@ def test_the_tutorial_shows_the_example_as_it_is(tutorial):
     shown = re.findall(
         r"```\w+[^\n]*\n# (?:knockoff_example/\w+\.py|pyproject\.toml)\n(.*?)```", tutorial, re.S
     )
-    assert len(shown) == 4
+    assert len(shown) == 5
     assert [block for block in shown if block not in files] == []

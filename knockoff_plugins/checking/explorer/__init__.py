@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from importlib.resources import files
 from string import Template
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 

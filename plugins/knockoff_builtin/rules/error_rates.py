@@ -19,8 +19,6 @@ from knockoff_plugins.toolkit import (
     threshold_before,
 )
 
-from ..errors import InputError, require_count, require_level
-
 
 @dataclass(frozen=True)
 class Cut:

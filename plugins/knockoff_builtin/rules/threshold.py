@@ -118,6 +118,6 @@ def _why_empty(rate: FalseDiscoveryRate | FalseCount, W: np.ndarray) -> str:
     if tested < least:
         return _too_few(rate, draws, tested)
     if leading >= 2:
-        remedy = _lower_floor(rate, draws, leading)
-        return f"{_floor(rate, draws)}, and only {leading} rank above every knockoff. If signals are few, {remedy}"
+        remedy = f"If signals are few, {_lower_floor(rate, draws, leading)}"
+        return f"{_floor(rate, draws)}, and only {leading} rank above every knockoff. {remedy}"
     return f"{WEAK} {_floor(rate, draws)}; copies=5 lowers that floor."

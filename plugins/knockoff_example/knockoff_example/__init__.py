@@ -25,3 +25,14 @@ def knockoff_samplers() -> list[kp.SamplerSpec]:
             guarantee="Approximate: it assumes a mixture of Gaussian populations, and estimates it.",
         )
     ]
+
+
+@kp.hookimpl
+def knockoff_rules() -> list[kp.RuleSpec]:
+    return [
+        kp.RuleSpec(
+            name="unbeaten",
+            target="knockoff_example.unbeaten:unbeaten",
+            summary="The features that win by more than any knockoff does",
+        )
+    ]
