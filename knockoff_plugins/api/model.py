@@ -56,7 +56,8 @@ class KnockoffModel:
 
         If y is missing in some rows, the model is fitted anew on the others, for this call alone.
         """
-        return select(self._X, y, replace(self._settings, **{"rng": None, **settings}), self._model)
+        settings.setdefault("rng", None)
+        return select(self._X, y, replace(self._settings, **settings), self._model)
 
     def __repr__(self) -> str:
         n, p = self._model.data.X.shape

@@ -45,7 +45,7 @@ class KnockoffSelector(SelectorMixin, BaseEstimator):
     @takes_settings(without=("rng",))
     def __init__(self, fdr: float = 0.1, *, random_state: Any = None, **settings: Any) -> None:
         defaults = {name: value for name, value in Settings().keywords().items() if name != "rng"}
-        vars(self).update(defaults, fdr=fdr, random_state=random_state, **settings)
+        self.__dict__.update(defaults, fdr=fdr, random_state=random_state, **settings)
 
     def fit(self, X: Any, y: Any) -> KnockoffSelector:
         """Run the filter. Nothing of an earlier fit remains, even if this one fails."""

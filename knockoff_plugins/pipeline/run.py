@@ -77,7 +77,7 @@ def _study(plan: Plan, model: Model, data: Dataset, seed: int, threads: int) -> 
         clusters=getattr(data, "clusters", None),
         weights=getattr(data, "weights", None),
         exposure=getattr(data, "exposure", None),
-        statistic=plan.statistic and plan.statistic.spec.name,
+        statistic=plan.statistic.spec.name if plan.statistic else None,
         score=score,
         laws=model.laws,
         guarantee=lambda: model.sampler().guarantee,

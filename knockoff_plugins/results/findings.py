@@ -112,12 +112,12 @@ class Findings:
     @property
     def importance(self) -> np.ndarray | None:
         """Each column's own score."""
-        return self.decision.comparison and self.by_column(self.decision.comparison.own, np.nan)
+        return self.by_column(getattr(self.decision.comparison, "own", None), np.nan)
 
     @property
     def knockoff_importance(self) -> np.ndarray | None:
         """What each column's knockoff scores."""
-        return self.decision.comparison and self.by_column(self.decision.comparison.null, np.nan)
+        return self.by_column(getattr(self.decision.comparison, "null", None), np.nan)
 
     @property
     def selected_names(self) -> list[Hashable]:
