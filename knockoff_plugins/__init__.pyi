@@ -27,6 +27,7 @@ from .contract.registry import list_rules as list_rules
 from .contract.registry import list_samplers as list_samplers
 from .contract.registry import list_statistics as list_statistics
 from .contract.registry import register as register
+from .contract.specs import RESPONSE_KINDS as RESPONSE_KINDS
 from .contract.specs import RESPONSES as RESPONSES
 from .contract.specs import RuleSpec as RuleSpec
 from .contract.specs import SamplerSpec as SamplerSpec

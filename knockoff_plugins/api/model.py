@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import copy
+import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
 from ..contract.notes import collected_notes
 from ..contract.problem import Knockoffs
+from ..errors import KnockoffWarning
 from ..parallel import limited, thread_budget
 from ..pipeline.model import Model
 from ..pipeline.plan import choose_sampler, make_plan
@@ -48,6 +50,10 @@ class KnockoffModel:
         model = self._model
         with limited(model.threads):
             drawn = model.sampler().draw(stream(to_seed(rng), "sample"))
+        if len(model.data.parts) or not model.data.kept.all():
+            warnings.warn(
+                " ".join(["The knockoffs belong to a changed X.", *model.data.notes]), KnockoffWarning, 3
+            )
         return in_user_columns(model.data, drawn, rescaled=model.method.spec.kind == "fixed_x")
 
     @takes_settings(without=(*OF_SAMPLER, "groups", "covariates"))

@@ -9,10 +9,12 @@ import pandas as pd
 
 from ..contract.problem import Knockoffs
 from ..errors import InputError
-from ..inputs.covariates import covariate_matrix, read_covariates
+from ..inputs.beside import read_beside
+from ..inputs.covariates import covariate_terms
 from ..inputs.groups import components, labels_of, links_of
-from ..inputs.response import read_response
-from ..inputs.table import Table, as_container, check_aligned, read_table
+from ..inputs.marks import Marks
+from ..inputs.response import Response, read_raw_response
+from ..inputs.table import Table, as_container, raise_together, read_table, require_rows
 from ..parallel import limited, thread_budget
 from ..pipeline.plan import choose_statistic
 from ..pipeline.sampling import extend_response
@@ -29,7 +31,8 @@ def sample_knockoffs(X: Any, **settings: Any) -> Knockoffs:
     Returns
     -------
     Knockoffs
-        ``X`` and ``X_tilde``, with all the user's columns. A column that is not tested is its own knockoff.
+        ``X`` and ``X_tilde``, with all the user's columns, as data frames if X is one. A column that is not
+        tested is its own knockoff.
 
     Examples
     --------
@@ -41,7 +44,19 @@ def sample_knockoffs(X: Any, **settings: Any) -> Knockoffs:
     return KnockoffModel.of(X, Settings(rng=seed, **settings)).sample(seed)
 
 
-@takes_settings(only=("statistic", "statistic_options", "response", "groups", "covariates", "rng", "n_jobs"))
+@takes_settings(
+    only=(
+        "statistic",
+        "statistic_options",
+        "response",
+        "event",
+        "not_missing",
+        "groups",
+        "covariates",
+        "rng",
+        "n_jobs",
+    )
+)
 def compute_statistic(X: Any, X_tilde: Any, y: Any, **settings: Any) -> np.ndarray:
     """W for each column of X, given its knockoffs. The other parameters are those of `knockoff_filter`.
 
@@ -61,11 +76,9 @@ def compute_statistic(X: Any, X_tilde: Any, y: Any, **settings: Any) -> np.ndarr
     knockoffs = read_knockoffs(table, X_tilde)
     copies, units = knockoffs.shape[1] // len(table.names), _units(table, groups)
     labelled = _without_added_rows(table, y)
-    outcome = read_response(y, given.response, labelled)
+    outcome, covariates = _response_and_covariates(y, given, labelled)
     grouped = groups is not None or bool(table.level_counts().any())
     method = choose_statistic(given, outcome.kind, None, grouped, copies)
-    adjusters = read_covariates(given.covariates, labelled)[1]
-    covariates = None if adjusters is None else covariate_matrix(adjusters, outcome.present)
     pair, values = Knockoffs(table.values, knockoffs), outcome.values
     if labelled is not table:
         values, covariates = extend_response(table.values, values, covariates, stream(seed, "rows")), None
@@ -79,10 +92,23 @@ def compute_statistic(X: Any, X_tilde: Any, y: Any, **settings: Any) -> np.ndarr
         ).W[units]
 
 
+def _response_and_covariates(y: Any, given: Settings, table: Table) -> tuple[Response, np.ndarray | None]:
+    """Both on the rows that have both."""
+    marks = Marks(not_missing=given.not_missing)
+    raw = read_raw_response(y, given.response, table, given.event, marks, [])
+    covariates = read_beside(given.covariates, table, "covariates", marks, [])
+    if covariates is None:
+        return raw.on_rows(np.flatnonzero(raw.present)), None
+    raise_together(covariates.table.faults.values())
+    rows = np.flatnonzero(raw.present & covariates.present)
+    tested = np.setdiff1d(np.arange(len(table.names)), covariates.inside)
+    return raw.on_rows(rows), covariate_terms(covariates.table.on_rows(rows), table.on_rows(rows), tested)
+
+
 def read_knockoffs(table: Table, X_tilde: Any) -> np.ndarray:
     """One or more blocks of knockoffs, in the codes of the table that they belong to."""
     data, p = as_container(X_tilde, "X_tilde"), len(table.names)
-    check_aligned(table, len(data), None, "X_tilde")
+    require_rows(table, len(data), "X_tilde")
     if data.shape[1] % p:
         raise InputError(f"X has {p} columns, but X_tilde has {data.shape[1]}.")
     cells = data.iloc if isinstance(data, pd.DataFrame) else data
@@ -99,4 +125,4 @@ def _without_added_rows(table: Table, y: Any) -> Table:
     rows = len(y) if hasattr(y, "__len__") else len(table.values)
     if rows >= len(table.values) or table.values[rows:].any():
         return table
-    return Table(table.values[:rows], table.names, table.levels)
+    return Table(table.values[:rows], table.names, table.levels, named=table.named)

@@ -79,7 +79,7 @@ def _facts(spec: Spec) -> dict[str, str]:
     able = ", ".join(name for name in ABILITIES if getattr(spec, name, False)) or "plain numbers only"
     if isinstance(spec, kp.SamplerSpec):
         return {"Kind": spec.kind, "Supports": able, "Guarantee": spec.guarantee}
-    responses = ", ".join(kind for kind in kp.RESPONSES if kind in spec.responses)
+    responses = ", ".join(kind for kind in kp.RESPONSE_KINDS if kind in spec.responses)
     if isinstance(spec, kp.RuleSpec):
         return {
             "Responses": responses,

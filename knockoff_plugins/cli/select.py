@@ -47,7 +47,9 @@ def _parser() -> argparse.ArgumentParser:
     add_method_arguments(parser)
     add_structure_arguments(parser)
     add = parser.add_argument_group("response and other error rates").add_argument
-    add("--response", choices=("auto", *kp.RESPONSES), default="auto", metavar="KIND", help="%(choices)s")
+    add(
+        "--response", choices=("auto", *kp.RESPONSE_KINDS), default="auto", metavar="KIND", help="%(choices)s"
+    )
     add("--pfer", type=float, metavar="V", help="instead of the FDR: at most V false selections expected")
     add("--kfwer", nargs=2, type=float, metavar=("K", "LEVEL"), help="instead: P(K or more false) <= LEVEL")
     add_result_arguments(parser)

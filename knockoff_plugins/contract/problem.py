@@ -68,12 +68,19 @@ class Origin:
         The positions there of the design's columns, and of covariates taken from it.
     encode
         Turns further rows, laid out like the user's table, into a matrix like ``Design.X``.
+    align
+        ``align(given, what)`` puts a labelled vector or matrix over the user's columns in their order, by
+        name. `what` names it in errors.
+    covariate_values
+        The covariates as they stand in the user's table, if all are numeric columns of it. Otherwise None.
     """
 
     width: int
     columns: np.ndarray
     covariates: np.ndarray
     encode: Callable[[Any], np.ndarray]
+    align: Callable[[Any, str], Any]
+    covariate_values: np.ndarray | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +102,7 @@ class Design:
     groups
         A label 0, 1, ... for each column, or None. A group's columns are swapped together.
     covariates
-        Numeric columns to condition on, or None.
+        Numeric columns to condition on, or None: each covariate's levels, or the terms of its curve.
     threads
         How many cores the sampler may use.
     """
@@ -120,7 +127,8 @@ class Knockoffs:
         The features: with missing cells filled in, and for fixed-X centred, scaled and perhaps with added
         rows.
     X_tilde
-        One block of knockoffs per copy, side by side. Both are data frames when a column is categorical.
+        One block of knockoffs per copy, side by side. For a user, both are data frames if the table was
+        one, or has a categorical column.
     """
 
     X: Any

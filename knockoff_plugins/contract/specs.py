@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 GROUP = "knockoff_plugins"
 RESPONSES = ("continuous", "binary", "multiclass", "count", "survival")
+# What y may be. A statistic gets an ordinal y as continuous scores, so only rules declare that kind.
+RESPONSE_KINDS = (*RESPONSES, "ordinal")
 RULE_KEYWORDS = ("offset", "draws", "copies", "pfer", "kfwer")
 
 hookspec = pluggy.HookspecMarker(GROUP)
@@ -209,7 +211,7 @@ class RuleSpec(Spec):
 
 def _known_responses(responses: Collection[str]) -> frozenset[str]:
     for response in responses:
-        require_choice("response kind", response, RESPONSES)
+        require_choice("response kind", response, RESPONSE_KINDS)
     return frozenset(responses)
 
 

@@ -2,91 +2,124 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Hashable
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from ..errors import InputError
+from ..errors import InputError, Remedy
+from .marks import without
 
 MOST_LEVELS = 200
 DATE_KINDS = {"date", "datetime", "datetime64", "time", "period"}
 DATE_TEXT = (
     r"(?:\d{4}[-/.]\d{1,2}[-/.]\d{1,2}|\d{1,2}[-/. ](?:\d{1,2}|[A-Za-z]{3,9})[-/. ]\d{2,4})(?:[ T].*)?"
 )
-ID_NAME = re.compile(
-    r"(?i:(?:^|[\W_])(?:id|uid)$|^(?:index|row|subject|sample|patient|unnamed.*)$)|[a-z]I[dD]$"
-)
 
 
-def encode(name: Hashable, column: pd.Series) -> tuple[np.ndarray, pd.Index | None]:
-    """The column as floats with NaN for missing cells, and its levels if it is categorical."""
+@dataclass(frozen=True, eq=False)
+class Encoded:
+    """Floats with NaN for missing cells: numbers, or codes if there are `levels`.
+
+    A column with a `fault` cannot be a feature, but its codes can still tell which rows belong together.
+    """
+
+    values: np.ndarray
+    levels: pd.Index | None = None
+    fault: InputError | None = None
+    dates: bool = False
+
+
+def encode(name: Hashable, column: pd.Series, marks: set[Hashable]) -> Encoded:
+    """Encode a column, in which the values `marks` stand for missing cells."""
     if isinstance(column.dtype, pd.CategoricalDtype):
-        return _codes(name, column.cat.remove_unused_categories())
+        return Encoded(*_codes(without(column, marks)))
     kind = types.infer_dtype(column) if column.dtype == object else None
     if (
         types.is_datetime64_any_dtype(column)
         or isinstance(column.dtype, pd.PeriodDtype)
         or kind in DATE_KINDS
     ):
-        raise _dates(name)
+        return _dates(name, column)
     if types.is_complex_dtype(column) or kind == "complex":
-        raise InputError(f"Complex data not supported: column {name!r} holds complex numbers.")
+        fault = unusable(name, f"Complex data not supported: column {name!r} holds complex numbers.")
+        return Encoded(np.full(len(column), np.nan), fault=fault)
     if types.is_timedelta64_dtype(column):
         column = column.dt.total_seconds()
     if types.is_numeric_dtype(column) or kind in ("boolean", "empty"):
-        return column.to_numpy(dtype=np.float64, na_value=np.nan), None
-    return _from_text(name, column)
+        return _numbers(column, marks)
+    return _from_text(name, column, marks)
 
 
-def _dates(name: Hashable) -> InputError:
-    return InputError(f"Column {name!r} holds dates. Leave it out, or turn it into a number such as days.")
+def unusable(name: Hashable, message: str) -> InputError:
+    """The error for a column that is best left out."""
+    return InputError(message, Remedy("ignore", name))
 
 
-def _from_text(name: Hashable, column: pd.Series) -> tuple[np.ndarray, pd.Index | None]:
-    text = column.astype("string").str.strip().replace("", pd.NA)
-    present = text.dropna()
-    numbers = pd.to_numeric(text, errors="coerce")
-    if numbers.count() == len(present):
-        return numbers.to_numpy(dtype=np.float64, na_value=np.nan), None
-    words = text[numbers.isna()].dropna()
-    if numbers.nunique() > max(10, words.nunique()):
-        raise InputError(
-            f"Column {name!r} holds numbers, but also text such as {words.iloc[0]!r}. Correct those cells, "
-            "or mark them as missing."
-        )
-    if present.str.fullmatch(DATE_TEXT).mean() > 0.5:
-        raise _dates(name)
-    return _codes(name, text.astype("category"))
+def _numbers(column: pd.Series, marks: set[Hashable]) -> Encoded:
+    values = column.to_numpy(dtype=np.float64, na_value=np.nan)
+    codes = [mark for mark in marks if isinstance(mark, float)]
+    return Encoded(np.where(np.isin(values, codes), np.nan, values) if codes else values)
 
 
-def _codes(name: Hashable, column: pd.Series) -> tuple[np.ndarray, pd.Index]:
-    levels, present = column.cat.categories, int(column.count())
+def _dates(name: Hashable, column: pd.Series) -> Encoded:
+    message = f"Column {name!r} holds dates. Leave it out, or turn it into a number such as days."
+    return Encoded(*_codes(column.astype("string")), unusable(name, message), dates=True)
+
+
+def _from_text(name: Hashable, column: pd.Series, marks: set[Hashable]) -> Encoded:
+    try:
+        text = column.astype("string").str.strip()
+    except UnicodeDecodeError:
+        fault = unusable(name, f"Column {name!r} holds bytes that are not UTF-8 text. Decode them first.")
+        return Encoded(np.full(len(column), np.nan), fault=fault)
+    codes, levels = _codes(without(text, marks | {""}))
+    numbers = pd.to_numeric(pd.Series(levels), errors="coerce").to_numpy(np.float64, na_value=np.nan)
+    words = levels[np.isnan(numbers)]
+    if not len(words):
+        return Encoded(np.append(numbers, np.nan)[np.nan_to_num(codes, nan=-1).astype(int)])
+    if len(levels) - len(words) > max(10, len(words)):
+        return Encoded(codes, levels, _stray_text(name, words))
+    written_as_dates = np.flatnonzero(levels.str.fullmatch(DATE_TEXT))
+    if np.isin(codes, written_as_dates).sum() > np.count_nonzero(~np.isnan(codes)) / 2:
+        return _dates(name, text)
+    return Encoded(codes, levels)
+
+
+def _stray_text(name: Hashable, words: pd.Index) -> InputError:
+    """Text with a digit in it, such as "<5", is a measurement, so it is not offered as a missing cell."""
+    harmless = len(words) <= 3 and not words.str.contains(r"\d").any()
+    return InputError(
+        f"Column {name!r} holds numbers, but also text such as {words[0]!r}. Correct those cells, or mark "
+        "them as missing.",
+        *([Remedy("missing", word) for word in words] if harmless else [Remedy("ignore", name)]),
+    )
+
+
+def _codes(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    labels = column.astype("category").cat.remove_unused_categories()
+    codes = labels.cat.codes.to_numpy()
+    return np.where(codes < 0, np.nan, codes), labels.cat.categories
+
+
+def too_many_levels(name: Hashable, codes: np.ndarray, levels: pd.Index) -> InputError | None:
+    """The error for labels that are too many to make a feature, if they are."""
+    present = np.count_nonzero(~np.isnan(codes))
     if len(levels) > max(10, present / 2):
-        raise InputError(
+        return unusable(
+            name,
             f"Column {name!r} looks like an id or free text: it has {len(levels)} different values in "
-            f"{present} rows. Leave it out."
+            f"{present} rows. Leave it out.",
         )
     if len(levels) > MOST_LEVELS:
-        raise InputError(
+        return unusable(
+            name,
             f"Column {name!r} has {len(levels)} levels, and the limit is {MOST_LEVELS}. If it is an id or "
-            "free text, leave it out; otherwise merge its rare levels."
+            "free text, leave it out; otherwise merge its rare levels.",
         )
-    codes = column.cat.codes.to_numpy()
-    return np.where(codes < 0, np.nan, codes), levels
-
-
-def refuse_id(name: Hashable, values: np.ndarray) -> None:
-    """Raise for distinct whole numbers that count the rows or are named like an id."""
-    if len(values) < 20 or (values[:20] % 1).any() or (values % 1).any():
-        return
-    counts_rows = (np.diff(values) == 1).all()
-    if counts_rows or (ID_NAME.search(str(name)) and len(np.unique(values)) == len(values)):
-        raise InputError(
-            f"Column {name!r} looks like an id: each row has its own whole number. Leave it out."
-        )
+    return None
 
 
 def indicators(codes: np.ndarray, levels: int) -> np.ndarray:

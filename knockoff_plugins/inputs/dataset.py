@@ -9,15 +9,18 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError, listing
-from ..numerics.linalg import basis, chunks, cross, project_out
 from . import groups as grouping
-from .columns import refuse_id
-from .covariates import covariate_matrix, read_covariates
-from .redundancy import TOLERANCE, Relation, comparable, find_redundant
-from .response import Response, read_response
-from .table import Table, read_only, read_table
-
-LEAST_ROWS = 3
+from .clusters import LEAST_CLUSTERS, combined_codes, split_large
+from .columns import indicators
+from .composition import with_log_ratios
+from .covariates import covariate_terms
+from .marks import Marks
+from .reading import read_inputs
+from .redundancy import Relation, find_redundant
+from .response import Response
+from .rows import usable_rows
+from .screening import informative, refuse_known_y
+from .table import Table, read_only
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +30,9 @@ class Dataset:
     Attributes
     ----------
     table
-        All the user's columns, on the rows that have a response.
+        All the user's columns, on the rows that are analysed. A composition's parts are log-ratios.
+    kept
+        For each of the user's rows, whether it is one of those.
     X, columns
         The columns that need knockoffs, and their positions in the table.
     units
@@ -36,9 +41,19 @@ class Dataset:
         The user's group label of each column, or None.
     redundant
         For each duplicated or collinear column, the columns and standardised weights that rebuild it.
+    covariates, covariate_columns
+        The terms that are adjusted for, and the positions of the covariates that are columns of the table.
+    covariate_sources, exposure_terms
+        How many variables those terms come from, and how many of the last terms stand for the exposure, on
+        which the model of X conditions too.
+    clusters, weights, exposure
+        For each row: a code 0, 1, ...; a positive weight, with mean 1; a positive exposure. Or None.
+    parts
+        The positions of the columns that form a composition.
     """
 
     table: Table
+    kept: np.ndarray
     X: np.ndarray
     columns: np.ndarray
     units: np.ndarray
@@ -47,6 +62,12 @@ class Dataset:
     response: Response | None
     covariates: np.ndarray | None
     covariate_columns: np.ndarray
+    covariate_sources: int
+    exposure_terms: int
+    clusters: np.ndarray | None
+    weights: np.ndarray | None
+    exposure: np.ndarray | None
+    parts: np.ndarray
     notes: list[str]
 
     @property
@@ -74,97 +95,113 @@ class Dataset:
 
 
 def make_dataset(
-    X: Any, y: Any = None, *, response: str | None = None, groups: Any = None, covariates: Any = None
+    X: Any,
+    y: Any = None,
+    *,
+    response: str | None = None,
+    groups: Any = None,
+    covariates: Any = None,
+    clusters: Any = None,
+    weights: Any = None,
+    exposure: Any = None,
+    event: Any = None,
+    composition: Any = None,
+    missing: Any = None,
+    not_missing: Any = None,
 ) -> Dataset:
     """Check and encode the user's data. y is read only when `response` names its kind, or is "auto"."""
-    table, notes = read_table(X), list[str]()
-    inside, adjusters = read_covariates(covariates, table)
-    labels = grouping.labels_of(groups, table)
-    outcome = None if response is None else read_response(y, response, table)
-    rows = np.ones(len(table.values), bool) if outcome is None else outcome.present
-    if rows.sum() < LEAST_ROWS:
-        raise InputError(f"At least {LEAST_ROWS} rows are needed, but there are {rows.sum()} sample(s).")
-    tested = np.setdiff1d(np.arange(len(table.names)), inside)
-    if hasattr(X, "columns"):
-        _refuse_ids(table, tested)
-    if not rows.all():
-        notes.append(f"Left out {np.count_nonzero(~rows)} row(s) with a missing y.")
-        table = Table(read_only(table.values[rows]), table.names, table.levels)
-    adjusted = None if adjusters is None else read_only(covariate_matrix(adjusters, rows))
-    tested = _informative(table, tested, adjusted, notes)
+    notes: list[str] = []
+    if exposure is not None and response not in (None, "auto", "count"):
+        raise InputError(f"An exposure belongs to a count, not to a {response} response.")
+    response = "count" if exposure is not None and response == "auto" else response
+    given = {"covariates": covariates, "clusters": clusters, "weights": weights, "exposure": exposure}
+    inputs = read_inputs(X, y, response, event, composition, given, Marks(missing, not_missing), notes)
+    labels = grouping.labels_of(groups, inputs.table)
+
+    rows = usable_rows(inputs, clusters is False, notes)
+    outcome = None if inputs.y is None else inputs.y.on_rows(rows)
+    table = _as_log_ratios(inputs.table.on_rows(rows), inputs.parts, composition is None, notes)
+    beside = {what: found.table.on_rows(rows) for what, found in inputs.beside.items()}
+    large, codes = _clusters(beside.get("clusters"), notes)
+    adjusted, exposure_terms = _terms(beside, large, table, inputs.tested)
+
+    tested = informative(table, inputs.tested, adjusted, notes)
     if outcome is not None:
-        _refuse_copies_of_y(table, tested, outcome)
-        if (
-            adjusted is not None
-            and not _left_by(adjusted, outcome.values.reshape(len(adjusted), -1)[:, :1])[0]
-        ):
-            raise InputError("The covariates determine y exactly. Is y itself among them?")
+        refuse_known_y(table, tested, outcome, adjusted)
     redundant = _redundant(table, tested, notes)
     columns = np.setdiff1d(tested, list(redundant))
-    features = _take(table, columns)
     links = grouping.links_of(labels) + [(j, k) for j, (sources, _) in redundant.items() for k in sources]
     if isinstance(groups, str):
         numeric = columns[table.level_counts()[columns] == 0]
         links += [(numeric[a], numeric[b]) for a, b in grouping.correlated_clusters(_take(table, numeric))]
-    units = _units(len(table.names), tested, links)
-    return Dataset(table, features, columns, units, labels, redundant, outcome, adjusted, inside, notes)
+    numbers = {what: found.values[:, 0] for what, found in beside.items()}
+    return Dataset(
+        table=table,
+        kept=np.bincount(rows, minlength=len(inputs.table.values)) > 0,
+        X=_take(table, columns),
+        columns=columns,
+        units=_units(len(table.names), tested, links),
+        labels=labels,
+        redundant=redundant,
+        response=outcome,
+        covariates=adjusted,
+        covariate_columns=inputs.beside["covariates"].inside if "covariates" in beside else columns[:0],
+        covariate_sources=sum(len(beside[what].names) for what in beside.keys() & {"covariates", "exposure"})
+        + (large is not None),
+        exposure_terms=exposure_terms,
+        clusters=codes,
+        weights=read_only(numbers["weights"] / numbers["weights"].mean()) if "weights" in beside else None,
+        exposure=read_only(numbers["exposure"]) if "exposure" in beside else None,
+        parts=inputs.parts,
+        notes=notes,
+    )
+
+
+def _as_log_ratios(table: Table, parts: np.ndarray, recognised: bool, notes: list[str]) -> Table:
+    if not len(parts):
+        return table
+    what = (
+        "have a fixed sum, so they were taken as shares of a whole" if recognised else "are parts of a whole"
+    )
+    notes.append(
+        f"The {len(parts)} columns from {table.quote(parts[:1])} to {table.quote(parts[-1:])} {what}. Each "
+        "is tested as its log-ratio to the row's typical part."
+    )
+    return with_log_ratios(table, parts)
+
+
+def _clusters(labels: Table | None, notes: list[str]) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """The levels of the clusters that are adjusted for as a covariate, and the codes of the others."""
+    if labels is None:
+        return None, None
+    large, codes = split_large(combined_codes(labels.values))
+    if large is not None:
+        notes.append(
+            f"There are too few clusters of similar size to compare ({LEAST_CLUSTERS} are needed), so "
+            f"{large.max()} of them were adjusted for as a covariate. That assumes that such a cluster only "
+            "shifts its rows, and it leaves nothing to test in a column that is constant within each."
+        )
+    return large, None if codes is None else read_only(codes)
+
+
+def _terms(
+    beside: dict[str, Table], large: np.ndarray | None, table: Table, tested: np.ndarray
+) -> tuple[np.ndarray | None, int]:
+    """All that is adjusted for, and how many of the last columns stand for the exposure."""
+    blocks = [covariate_terms(beside["covariates"], table, tested)] if "covariates" in beside else []
+    blocks += [] if large is None else [indicators(large, large.max() + 1)]
+    if "exposure" in beside:
+        blocks.append(
+            covariate_terms(Table(np.log(beside["exposure"].values), ["exposure"], {}), table, tested)
+        )
+    terms = np.hstack(blocks) if blocks else np.empty((1, 0))
+    if not np.ptp(terms, axis=0).any():
+        return None, 0
+    return read_only(terms), blocks[-1].shape[1] if "exposure" in beside else 0
 
 
 def _take(table: Table, columns: np.ndarray) -> np.ndarray:
     return table.values if len(columns) == len(table.names) else read_only(table.values[:, columns])
-
-
-def _refuse_ids(table: Table, tested: np.ndarray) -> None:
-    for j in tested[(table.values[:20, tested] % 1 == 0).all(axis=0)]:
-        refuse_id(table.names[j], table.values[:, j])
-
-
-def _informative(
-    table: Table, tested: np.ndarray, covariates: np.ndarray | None, notes: list[str]
-) -> np.ndarray:
-    """Set aside the columns that are constant, or that the covariates determine."""
-    varies = np.less(*table.bounds[:, tested])
-    if not varies.all():
-        notes.append(f"Set aside as constant or empty: {table.quote(tested[~varies])}.")
-    tested = tested[varies]
-    if covariates is not None and len(tested):
-        free = _left_by(covariates, _take(table, tested))
-        if not free.all():
-            notes.append(f"Set aside as determined by the covariates: {table.quote(tested[~free])}.")
-        tested = tested[free]
-    if not len(tested):
-        raise InputError(
-            "No column of X is left to test: each is constant, empty or fixed by the covariates."
-        )
-    return tested
-
-
-def _left_by(covariates: np.ndarray, X: np.ndarray) -> np.ndarray:
-    """Whether each column varies beyond what the covariates explain."""
-    left = comparable(X, np.zeros(X.shape[1]))
-    project_out(left, basis(covariates))
-    return np.einsum("ij,ij->j", left, left) > TOLERANCE * len(left)
-
-
-def _refuse_copies_of_y(table: Table, tested: np.ndarray, outcome: Response) -> None:
-    # A copy of y shows on a sample of rows already, so few columns need a look at all of them.
-    for rows in (slice(None, None, len(outcome.values) // 200 + 1), slice(None)):
-        y, X = outcome.values[rows], table.values[rows][:, tested]
-        levels = table.level_counts()[tested]
-        targets = np.column_stack([y, y] if y.ndim == 1 else [y])
-        targets = comparable(targets, np.array([0, len(outcome.classes)]))
-        fits = np.vstack(
-            [cross(comparable(X[:, part], levels[part]), targets) for part in chunks(*X.T.shape)]
-        )
-        same = 1 - (fits / len(y)) ** 2 < TOLERANCE
-        undecided = rows.step is not None and not targets.any(axis=0).all()
-        tested = tested[same.any(axis=1) | undecided]
-        if not len(tested):
-            return
-    if len(outcome.values) >= 20:  # in fewer rows, classes can coincide by chance
-        raise InputError(
-            f"Column {table.quote(tested)} of X is y itself, up to units or labels. Leave it out."
-        )
 
 
 def _redundant(table: Table, tested: np.ndarray, notes: list[str]) -> dict[int, Relation]:

@@ -26,8 +26,8 @@ def labels_of(groups: Any, table: Table) -> list[Hashable | None]:
     if groups is None or isinstance(groups, str):
         require_choice("groups", groups or "auto", ["auto"])
         return [None] * p
-    if isinstance(groups, pd.Series) and groups.index.isin(table.names).all():
-        groups = groups.to_dict()
+    if isinstance(groups, pd.Series):
+        groups = _by_label(groups, table)
     if isinstance(groups, Mapping):
         return _from_mapping(groups, table)
     labels = np.asarray(groups, dtype=object)
@@ -36,13 +36,27 @@ def labels_of(groups: Any, table: Table) -> list[Hashable | None]:
     return [None if pd.isna(label) else label for label in labels]
 
 
+def _by_label(groups: pd.Series, table: Table) -> Any:
+    """A series whose index names columns is a mapping. It may describe further columns than X has."""
+    known = groups.index.isin(table.names)
+    unlabelled = isinstance(groups.index, pd.RangeIndex) or not table.named
+    if unlabelled and not known.all():
+        return groups
+    if groups.index.has_duplicates:
+        raise InputError("The index of groups names some columns more than once.")
+    return (groups[known] if known.sum() == len(table.names) else groups).to_dict()
+
+
 def _from_mapping(groups: Mapping[Any, Any], table: Table) -> list[Hashable | None]:
     """Takes both {column: label} and {label: [columns]}."""
     labels: list[Hashable | None] = [None] * len(table.names)
     for key, value in groups.items():
         lists_members = isinstance(value, Iterable) and not isinstance(value, str)
         label, members = (key, value) if lists_members else (value, [key])
+        label = None if pd.isna(label) is True else label
         for j in map(table.position, members):
+            if label is None:
+                continue
             if labels[j] not in (None, label):
                 raise InputError(f"Column {table.names[j]!r} is in two groups: {labels[j]!r} and {label!r}.")
             labels[j] = label

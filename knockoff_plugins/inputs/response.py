@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..contract.specs import RESPONSES
-from ..errors import InputError, require_choice
-from .columns import encode
-from .table import Table, as_container, check_aligned, pandas_index, read_only
+from ..contract.specs import RESPONSE_KINDS
+from ..errors import InputError, Remedy, listing, require_choice
+from .codes import code_faults
+from .marks import Marks, shown
+from .survival import read_survival
+from .table import Table, aligned, as_container, pandas_index, raise_together, read_only, read_with_faults
+
+# Labels that may be a class, but more often say that the class is not known.
+UNKNOWN = {"?", "??", ".", "na", "n/a", "nan", "null", "missing", "unknown"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,22 +29,65 @@ class Response:
     classes: list[Any]
 
 
+@dataclass(frozen=True, eq=False)
+class RawResponse:
+    """y on all the rows of X, before its kind is settled: one column, or time and event."""
+
+    table: Table
+    kind: str
+
+    @property
+    def present(self) -> np.ndarray:
+        return ~np.isnan(self.table.values).any(axis=1)
+
+    def on_rows(self, rows: np.ndarray) -> Response:
+        """The response on these rows, none of which lacks it. Counts are never guessed."""
+        present = np.zeros(len(self.table.values), bool)
+        present[rows] = True
+        table = self.table.on_rows(rows)
+        if self.kind != "survival":
+            return _single(table.values[:, 0], table.levels.get(0), self.kind, present)
+        if not table.values[:, 1].any():
+            raise InputError("y has no observed event: every time is censored.")
+        return Response(read_only(table.values), "survival", present, [])
+
+
 def read_response(y: Any, kind: str, table: Table) -> Response:
-    """Check y against the table, and encode it. Counts are never guessed."""
-    require_choice("response", kind, ("auto", *RESPONSES))
+    """Check y against the table, and encode it."""
+    raw = read_raw_response(y, kind, table, None, Marks(), [])
+    return raw.on_rows(np.flatnonzero(raw.present))
+
+
+def read_raw_response(y: Any, kind: str, X: Table, event: Any, marks: Marks, notes: list[str]) -> RawResponse:
+    """y in the order of the rows of X. `event` is the status that means an observed event."""
+    require_choice("response", kind, ("auto", *RESPONSE_KINDS))
     frame = _as_frame(y)
-    check_aligned(table, len(frame), pandas_index(y), "y")
-    encoded = [encode("y", column) for _, column in frame.items()]
-    values = np.column_stack([column for column, _ in encoded])
-    if np.isinf(values).any():
-        raise InputError("y has infinite values.")
-    present = ~np.isnan(values).any(axis=1)
-    if not present.any():
+    table = aligned(X, replace(read_with_faults(frame, "y", marks), index=pandas_index(y)), "y", notes)
+    faults = [*table.faults.values(), *code_faults(table, np.arange(len(table.names)), marks)]
+    faults += [_unknown_class(table, j, marks) for j in table.levels if j not in table.faults]
+    # y cannot be left out, so that remedy does not apply.
+    raise_together(
+        InputError(str(fault), *(each for each in fault.remedies if each.keyword != "ignore"))
+        for fault in faults
+        if fault
+    )
+    if np.isnan(table.values).any(axis=1).all():
         raise InputError("y is missing in every row.")
-    if frame.shape[1] != 1 or kind == "survival":
-        has_text = any(levels is not None for _, levels in encoded)
-        return Response(read_only(_survival(values[present], kind, has_text)), "survival", present, [])
-    return _single(values[present, 0], encoded[0][1], kind, present)
+    if kind != "survival" and _is_one_hot(table):
+        notes.append(f"The columns of y were read as indicators of its classes: {listing(table.names)}.")
+        table = Table(table.values @ np.c_[: len(table.names)], ["y"], {0: pd.Index(table.names)})
+    if len(table.names) == 2 and kind in ("auto", "survival"):
+        return RawResponse(read_survival(table, event, notes), "survival")
+    if len(table.names) > 1 or kind == "survival":
+        raise InputError(
+            f"y has {len(table.names)} column(s), which does not fit response={kind!r}. A survival response "
+            "has two, time and event; any other has one."
+        )
+    if event is not None:
+        raise InputError("An event value belongs to a survival response, but y has no time and status.")
+    if getattr(frame.dtypes.iloc[0], "ordered", False):
+        return RawResponse(table, "ordinal" if kind == "auto" and len(table.levels[0]) > 2 else kind)
+    return RawResponse(_by_leading_number(table) if kind == "ordinal" and table.levels else table, kind)
 
 
 def _as_frame(y: Any) -> pd.DataFrame:
@@ -47,21 +95,67 @@ def _as_frame(y: Any) -> pd.DataFrame:
         raise InputError("y is None: the filter requires y to be passed.")
     y = y.to_pandas() if hasattr(y, "to_pandas") else y
     if isinstance(y, np.ndarray) and y.dtype.names:  # a record array, as scikit-survival's (event, time)
-        fields = sorted(y.dtype.names, key=lambda name: y.dtype[name].kind == "b")
-        return pd.DataFrame(y)[fields]
-    if isinstance(y, pd.Series | pd.Categorical):
         return pd.DataFrame(y)
+    if isinstance(y, pd.Series | pd.Categorical):
+        return pd.Series(y).to_frame(getattr(y, "name", None) or "y")
     if not isinstance(y, pd.DataFrame | np.ma.MaskedArray):
         y = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
-    return pd.DataFrame(as_container(y[:, None] if y.ndim == 1 else y, "y")).infer_objects()
+    frame = pd.DataFrame(as_container(y[:, None] if y.ndim == 1 else y, "y")).infer_objects()
+    if isinstance(y, pd.DataFrame) or frame.shape[1] > 2:
+        return frame
+    return frame.set_axis(["y"] if frame.shape[1] == 1 else ["y[0]", "y[1]"], axis=1)
+
+
+def _unknown_class(table: Table, j: int, marks: Marks) -> InputError | None:
+    name = table.names[j]
+    found = [label for label in table.levels[j] if str(label).lower() in UNKNOWN - _lowered(marks.real(name))]
+    if not found or len(table.levels[j]) < 3:
+        return None
+    return InputError(
+        f"The class {found[0]!r} of {name!r} looks like a mark for missing cells. Declare it as missing or, "
+        "if it is a real class, as not missing.",
+        *(Remedy("missing", label) for label in found),
+    )
+
+
+def _lowered(values: set[Any]) -> set[str]:
+    return {str(value).lower() for value in values}
+
+
+def _is_one_hot(table: Table) -> bool:
+    values = table.values
+    if len(table.names) < 2 or table.levels or not np.isin(values, (0, 1)).all():
+        return False
+    if (values.sum(axis=1) != 1).any():
+        raise InputError(
+            "The columns of y hold only 0 and 1, so none is a survival time, and they do not mark exactly "
+            "one class in each row. Give y as one column."
+        )
+    return True
+
+
+def _by_leading_number(table: Table) -> Table:
+    """Labels such as "1 = poor" carry their own order."""
+    levels = table.levels[0]
+    ranks = pd.to_numeric(levels.astype(str).str.extract(r"^(-?\d+(?:\.\d+)?)", expand=False))
+    if ranks.hasnans or not ranks.is_unique:
+        raise InputError(
+            f"An ordinal y needs an order, but its labels have none: {listing(map(repr, levels))}. Give it "
+            "as numbers, as labels that start with numbers, or as an ordered categorical."
+        )
+    order = ranks.argsort()
+    codes = np.append(np.argsort(order), np.nan)[np.nan_to_num(table.values, nan=-1).astype(int)]
+    return Table(codes, table.names, {0: levels[order]})
 
 
 def _single(values: np.ndarray, levels: pd.Index | None, kind: str, present: np.ndarray) -> Response:
     distinct, codes = np.unique(values, return_inverse=True)
     if len(distinct) < 2:
         raise InputError("y is constant, so no feature can explain it.")
+    if len(distinct) == 2 and kind in ("auto", "ordinal"):
+        kind = "binary"
     if kind == "auto":
-        kind = "binary" if len(distinct) == 2 else "continuous" if levels is None else "multiclass"
+        kind = "continuous" if levels is None else "multiclass"
     if kind in ("continuous", "count"):
         if levels is not None:
             raise InputError(f"response={kind!r} needs numbers, but y holds labels such as {levels[0]!r}.")
@@ -70,26 +164,7 @@ def _single(values: np.ndarray, levels: pd.Index | None, kind: str, present: np.
         return Response(read_only(values), kind, present, [])
     if kind == "binary" and len(distinct) != 2:
         raise InputError(f"response='binary' needs two distinct values, but y has {len(distinct)}.")
-    if len(distinct) > max(10, len(values) / 2):
+    if len(distinct) > max(10, min(len(values) / 2, 200)):
         raise InputError(f"y has {len(distinct)} classes in {len(values)} rows: too many to be classes.")
     classes = distinct if levels is None else levels[distinct.astype(int)]
-    return Response(read_only(codes), kind, present, classes.tolist())
-
-
-def _survival(values: np.ndarray, kind: str, has_text: bool) -> np.ndarray:
-    if values.shape[1] != 2 or kind not in ("auto", "survival"):
-        raise InputError(
-            f"y has {values.shape[1]} column(s), which does not fit response={kind!r}. A survival response "
-            "has two, time and event; any other has one."
-        )
-    time, event = values.T
-    if has_text or not np.isin(event, (0, 1)).all():
-        raise InputError(
-            "A y with two columns is a survival response: numeric time first, then the event as 1 (observed) "
-            "or 0 (censored). The second column here holds other values, or one holds text."
-        )
-    if (time < 0).any():
-        raise InputError("The survival times in y must not be negative.")
-    if not event.any():
-        raise InputError("y has no observed event: every time is censored.")
-    return values
+    return Response(read_only(codes), kind, present, [shown(label) for label in classes])

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -15,17 +15,25 @@ from scipy import sparse
 
 from ..errors import InputError, listing, unknown_name
 from ..parallel.limits import require_memory
-from .columns import encode
+from .columns import encode, too_many_levels, unusable
+from .marks import Marks
+
+MOST_FAULTS_SHOWN = 12
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """`values` holds numbers, or codes where `levels` has the column; NaN is a missing cell."""
+    """`values` holds numbers, or codes where `levels` has the column; NaN is a missing cell.
+
+    `faults` says why a column cannot be used as it is. `named` is whether the names are the user's.
+    """
 
     values: np.ndarray
     names: list[Hashable]
     levels: dict[int, pd.Index]
     index: pd.Index | None = None
+    faults: dict[int, InputError] = field(default_factory=dict)
+    named: bool = False
 
     @cached_property
     def positions(self) -> dict[Hashable, int]:
@@ -48,6 +56,31 @@ class Table:
         if isinstance(key, Integral) and 0 <= int(key) < len(self.names):
             return int(key)
         raise unknown_name("column", key, self.names)
+
+    def on_rows(self, rows: np.ndarray) -> Table:
+        """Some of the rows, in this order. Levels that none of them has are dropped."""
+        if len(rows) == len(self.values) and (np.diff(rows) > 0).all():
+            return self
+        values, levels = self.values[rows], {}
+        for j, labels in self.levels.items():
+            seen = ~np.isnan(values[:, j])
+            used, values[seen, j] = np.unique(values[seen, j], return_inverse=True)
+            levels[j] = labels[used.astype(int)]
+        index = None if self.index is None else self.index[rows]
+        return Table(read_only(values), self.names, levels, index, self.faults, self.named)
+
+    def on_columns(self, columns: Sequence[int] | np.ndarray) -> Table:
+        """Some of the columns."""
+        levels = {k: self.levels[j] for k, j in enumerate(columns) if j in self.levels}
+        faults = {k: self.faults[j] for k, j in enumerate(columns) if j in self.faults}
+        names = [self.names[j] for j in columns]
+        return Table(self.values[:, columns], names, levels, self.index, faults, self.named)
+
+    def feature_fault(self, j: int) -> InputError | None:
+        """Why column j cannot be a feature, if it cannot."""
+        if j in self.faults or j not in self.levels:
+            return self.faults.get(j)
+        return too_many_levels(self.names[j], self.values[:, j], self.levels[j])
 
     def quote(self, columns: Sequence[int] | np.ndarray) -> str:
         """The names of some columns, for a message."""
@@ -104,37 +137,53 @@ def pandas_index(data: Any) -> pd.Index | None:
 
 
 def read_table(X: Any, what: str = "X") -> Table:
-    """Check a table and encode it. A float64 array is not copied."""
-    data = as_container(X, what)
-    is_frame = isinstance(data, pd.DataFrame)
-    names = list(pd.DataFrame(data).columns) if is_frame else [f"x{j}" for j in range(data.shape[1])]
-    if repeated := [repr(name) for name, count in Counter(names).items() if count > 1]:
-        raise InputError(f"{what} has repeated column names: {listing(repeated)}. Rename or drop them.")
-    values, levels = _encoded(data, names)
-    table = Table(read_only(values), names, levels, pandas_index(X))
-    infinite = np.isinf(table.bounds).any(axis=0)
-    if infinite.any():
-        raise InputError(f"{what} has infinite values in column {table.quote(np.flatnonzero(infinite))}.")
+    """Encode a table, all of whose columns must be fit to be features. A float64 array is not copied."""
+    table = read_with_faults(X, what, Marks())
+    raise_together(table.feature_fault(j) for j in sorted({*table.faults, *table.levels}))
     return table
 
 
-def _encoded(data: Any, names: list[Hashable]) -> tuple[np.ndarray, dict[int, pd.Index]]:
+def read_with_faults(X: Any, what: str, marks: Marks) -> Table:
+    """Encode a table, and leave it to the caller to raise the `faults` of the columns that it needs."""
+    data = as_container(X, what)
+    named = isinstance(data, pd.DataFrame)
+    names = list(pd.DataFrame(data).columns) if named else [f"x{j}" for j in range(data.shape[1])]
+    if repeated := [repr(name) for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"{what} has repeated column names: {listing(repeated)}. Rename or drop them.")
+    values, levels, faults = _encoded(data, names, marks)
+    table = Table(read_only(values), names, levels, pandas_index(X), faults, named)
+    for j in np.flatnonzero(np.isinf(table.bounds).any(axis=0)).tolist():
+        faults[j] = unusable(names[j], f"{what} has infinite values in column {names[j]!r}.")
+    return table
+
+
+def _encoded(
+    data: Any, names: list[Hashable], marks: Marks
+) -> tuple[np.ndarray, dict[int, pd.Index], dict[int, InputError]]:
     dtypes = set(data.dtypes) if isinstance(data, pd.DataFrame) else {data.dtype}
-    if all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes):
-        return np.asarray(data, dtype=np.float64), {}
-    values, levels, faults = np.empty(data.shape, order="F"), {}, []
+    if all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes) and not marks.any:
+        return np.asarray(data, dtype=np.float64), {}, {}
+    values, levels, faults = np.empty(data.shape, order="F"), {}, {}
     for j, (_, column) in enumerate(pd.DataFrame(data).items()):
-        try:
-            values[:, j], found = encode(names[j], column)
-        except InputError as fault:
-            faults.append(str(fault))
-            continue
-        if found is not None:
-            levels[j] = found
-    if faults:
-        more = [f"{len(faults) - 5} more columns have faults."] * (len(faults) > 5)
-        raise InputError("\n".join(faults[:5] + more))
-    return values, levels
+        found = encode(names[j], column, marks.of(names[j]))
+        values[:, j] = found.values
+        if found.levels is not None:
+            levels[j] = found.levels
+        if found.fault is not None:
+            faults[j] = found.fault
+    return values, levels, faults
+
+
+def raise_together(faults: Iterable[InputError | None]) -> None:
+    """Raise one error that lists all the faults, with all their remedies."""
+    found = list({str(fault): fault for fault in faults if fault is not None}.values())
+    if len(found) == 1:
+        raise found[0]
+    if found:
+        lines = [str(fault) for fault in found[:MOST_FAULTS_SHOWN]]
+        lines += [f"There are {len(found) - len(lines)} more faults."] * (len(found) > len(lines))
+        remedies = {repr(remedy): remedy for fault in found for remedy in fault.remedies}
+        raise InputError("\n".join(lines), *remedies.values())
 
 
 def read_only(array: np.ndarray) -> np.ndarray:
@@ -144,12 +193,21 @@ def read_only(array: np.ndarray) -> np.ndarray:
     return view
 
 
-def check_aligned(table: Table, rows: int, index: pd.Index | None, what: str) -> None:
-    """Raise unless other data has the same rows as the table, in the same order."""
+def require_rows(table: Table, rows: int, what: str) -> None:
+    """Raise unless other data has as many rows as the table."""
     if rows != len(table.values):
         raise InputError(f"X has {len(table.values)} rows, but {what} has {rows}.")
-    if table.index is not None and index is not None and not table.index.equals(index):
-        raise InputError(
-            f"The indexes of X and {what} disagree, so their rows may not match. Align them, for example "
-            f"with {what}.loc[X.index], or pass {what}.to_numpy() to match rows by position."
-        )
+
+
+def aligned(table: Table, other: Table, what: str, notes: list[str]) -> Table:
+    """Other data with its rows in the table's order: by their labels, if both have any."""
+    require_rows(table, len(other.values), what)
+    if table.index is None or other.index is None or table.index.equals(other.index):
+        return other
+    if table.index.is_unique and other.index.is_unique and table.index.isin(other.index).all():
+        notes.append(f"The rows of {what} were in another order than those of X, and were matched by label.")
+        return other.on_rows(other.index.get_indexer(table.index))
+    raise InputError(
+        f"The indexes of X and {what} disagree, so their rows may not match. Align them, for example "
+        f"with {what}.loc[X.index], or pass {what}.to_numpy() to match rows by position."
+    )

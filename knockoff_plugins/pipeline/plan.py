@@ -57,7 +57,7 @@ def _named_or_chosen(kind: type[S], settings: Settings, **facts: Any) -> Method[
 def choose_rule(data: Dataset, settings: Settings, response: str) -> Method[RuleSpec]:
     """The user's rule, or the one that "auto" stands for."""
     given = settings.given()
-    parts = [name for name in ("clusters", "weights", "exposure") if getattr(data, name, None) is not None]
+    parts = [name for name in ("clusters", "weights", "exposure") if getattr(data, name) is not None]
     needs = {name: name for name in parts} | ({} if data.groups is None else {"groups": "groups"})
     method = _named_or_chosen(RuleSpec, settings, needs=needs, response=response)
 
@@ -109,12 +109,13 @@ def choose_statistic(
     settings: Settings, response: str, fixed_x: str | None, grouped: bool, copies: int
 ) -> Method[StatisticSpec]:
     """The user's statistic, or the one that suits the kind of response. `fixed_x` names a fixed-X sampler."""
-    method = _named_or_chosen(StatisticSpec, settings, response=response, fixed_x=fixed_x is not None)
     if fixed_x and response != "continuous":
         able = listing(spec.name for spec in list_samplers() if spec.kind == "model_x")
         raise InputError(
             f"Fixed-X sampler {fixed_x!r} needs a continuous y, not a {response} one. Use: {able}."
         )
+    response = "continuous" if response == "ordinal" else response
+    method = _named_or_chosen(StatisticSpec, settings, response=response, fixed_x=fixed_x is not None)
 
     def misfit(spec: StatisticSpec, options: Mapping[str, Any]) -> str | None:
         faults = {

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -13,7 +15,7 @@ from ..numerics.linalg import standardise_in_place
 
 def in_user_columns(data: Dataset, drawn: Knockoffs, rescaled: bool) -> Knockoffs:
     """`rescaled` says that the sampler centred and scaled X, as fixed-X does."""
-    if len(data.columns) == len(data.units) and not data.table.levels:
+    if len(data.columns) == len(data.units) and not data.table.levels and not data.table.named:
         return drawn
     copies = drawn.X_tilde.shape[1] // len(data.columns)
     real, *blocks = (
@@ -23,9 +25,12 @@ def in_user_columns(data: Dataset, drawn: Knockoffs, rescaled: bool) -> Knockoff
         real = np.where(np.isnan(data.table.values), real, data.table.values)
     # A sampler may have treated a two-level column as a number.
     codes = [np.nan_to_num(block[:, list(data.table.levels)]) for block in blocks]
-    if not data.table.levels or any((block % 1).any() for block in codes):
+    table = (
+        replace(data.table, levels={}) if rescaled or any((each % 1).any() for each in codes) else data.table
+    )
+    if not table.levels and not table.named:
         return Knockoffs(real, np.hstack(blocks))
-    return Knockoffs(_decoded(data.table, real), pd.concat([_decoded(data.table, b) for b in blocks], axis=1))
+    return Knockoffs(_decoded(table, real), pd.concat([_decoded(table, block) for block in blocks], axis=1))
 
 
 def _widened(data: Dataset, block: np.ndarray, real: np.ndarray, rescaled: bool) -> np.ndarray:
@@ -53,7 +58,9 @@ def _nearest(allowed: np.ndarray, wanted: np.ndarray) -> np.ndarray:
 
 
 def _decoded(table: Table, values: np.ndarray) -> pd.DataFrame:
-    frame = pd.DataFrame(values, columns=table.names, index=table.index)
+    frame = pd.DataFrame(
+        values, columns=table.names, index=table.index if len(values) == len(table.values) else None
+    )
     for j, levels in table.levels.items():
         frame.isetitem(j, pd.Categorical.from_codes(np.nan_to_num(values[:, j], nan=-1).astype(int), levels))
     return frame

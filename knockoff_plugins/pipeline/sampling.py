@@ -12,6 +12,7 @@ from ..contract.problem import Design, Knockoffs, Origin
 from ..contract.specs import SamplerSpec
 from ..errors import InputError, PluginError
 from ..inputs.dataset import Dataset
+from ..inputs.labelled import in_column_order
 from ..inputs.table import Table
 from ..numerics.linalg import basis, project_out
 from ..parallel.limits import require_memory
@@ -45,7 +46,11 @@ class FittedSampler:
 def design_of(data: Dataset, rng: np.random.Generator, copies: int = 1, threads: int = 1) -> Design:
     """What a sampler may see of a data set."""
     encode = partial(_encode, data.table, data.columns)
-    origin = Origin(len(data.table.names), data.columns, data.covariate_columns, encode)
+    inside = data.covariate_columns
+    align = partial(in_column_order, data.table, np.union1d(data.columns, inside))
+    plain = data.covariate_sources == len(inside) and not data.table.level_counts()[inside].any()
+    values = data.table.values[:, inside] if plain else None
+    origin = Origin(len(data.table.names), data.columns, inside, encode, align, values)
     return Design(data.X, data.levels, origin, rng, copies, data.groups, data.covariates, threads)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from ..contract.study import Scores
 from ..inputs.columns import indicators
 from ..inputs.table import read_only
 from ..numerics.linalg import basis, chunks, project_out, standardise_in_place
+from ..numerics.ranks import normal_scores
 from .methods import Method
 from .seeds import stream
 
@@ -32,6 +33,10 @@ class Scorer:
     def __call__(
         self, knockoffs: Knockoffs, y: np.ndarray, covariates: np.ndarray | None, draw: int, threads: int
     ) -> Scores:
+        if self.response == "ordinal":
+            return replace(self, response="continuous")(
+                knockoffs, normal_scores(1.0 * y), covariates, draw, threads
+            )
         copies = knockoffs.X_tilde.shape[1] // len(self.units)
         members = [self._expanded(X) for X in (knockoffs.X, *np.hsplit(knockoffs.X_tilde, copies))]
         units = np.repeat(self.units, np.maximum(self.levels - 1, 1))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, fields
 from functools import wraps
 from typing import Any, TypeVar, cast
 
-from ..contract.specs import RESPONSES
+from ..contract.specs import RESPONSE_KINDS
 from ..errors import require_choice, require_count, require_level
 from ..inputs.dataset import Dataset, make_dataset
 from .methods import require_options
@@ -36,12 +36,28 @@ class Settings:
     rule_options, sampler_options, statistic_options
         Keyword options of each.
     response
-        One of `RESPONSES`. "auto" never guesses counts.
+        One of `RESPONSE_KINDS`. "auto" takes an ordered categorical as ordinal, and never guesses counts.
     groups
         A label per column, ``{column: label}``, ``{label: [columns]}``, or "auto" to cluster correlated
         columns. Selection and error rate are then by group.
     covariates
         Names or positions of columns of X, or a separate table: always adjusted for, never selected.
+    clusters
+        Which rows belong together, as visits of one subject do: a column, several columns (a sampling unit
+        within its stratum), or a label a row. By default an id with repeats, or an order of the rows that
+        shows dependence, gives the clusters. False declares the rows independent, copies included.
+    weights
+        Sampling weights: a column, or a number a row. Rows of weight zero are left out.
+    exposure
+        What a count was counted over, such as person-years: a column, or a number a row.
+    event
+        The value, or values, of a survival status that mean an observed event.
+    composition
+        True, or the columns that are counts or shares of a whole. They are tested as log-ratios. By default
+        shares that sum to 1 or 100 are recognised; False turns that off.
+    missing, not_missing
+        Values that stand for a missing cell, such as -999, and values that only look like such a code: one,
+        a list, or ``{column: values}``.
     offset
         1, the filter's default, is knockoff+. 0 is the original threshold, which controls a modified FDR.
     draws
@@ -68,6 +84,13 @@ class Settings:
     response: str = "auto"
     groups: Any = field(default=None, metadata=DESCRIBES_DATA)
     covariates: Any = field(default=None, metadata=DESCRIBES_DATA)
+    clusters: Any = field(default=None, metadata=DESCRIBES_DATA)
+    weights: Any = field(default=None, metadata=DESCRIBES_DATA)
+    exposure: Any = field(default=None, metadata=DESCRIBES_DATA)
+    event: Any = field(default=None, metadata=DESCRIBES_DATA)
+    composition: Any = field(default=None, metadata=DESCRIBES_DATA)
+    missing: Any = field(default=None, metadata=DESCRIBES_DATA)
+    not_missing: Any = field(default=None, metadata=DESCRIBES_DATA)
     offset: int | None = None
     draws: int | None = None
     copies: int | None = None
@@ -78,7 +101,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         require_level("fdr", self.fdr)
-        require_choice("response", self.response, ("auto", *RESPONSES))
+        require_choice("response", self.response, ("auto", *RESPONSE_KINDS))
         for role in ROLES:
             require_options(role, getattr(self, f"{role}_options"))
         for name in ("draws", "copies"):

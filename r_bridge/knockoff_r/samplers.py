@@ -75,6 +75,7 @@ def gaussian(
 def _moments(design: kp.Design, mean: Any, covariance: Any) -> tuple[np.ndarray, np.ndarray]:
     """The mean and covariance of the design's columns. Given ones cover all the user's columns."""
     width, columns = design.origin.width, design.origin.columns
+    mean, covariance = design.origin.align(mean, "mean"), design.origin.align(covariance, "covariance")
     if mean is not None and (np.shape(mean) != (width,) or not np.isfinite(mean).all()):
         raise kp.InputError(f"mean must hold {width} finite numbers, one for each column of X.")
     mu = design.X.mean(axis=0) if mean is None else np.asarray(mean)[columns]

@@ -119,7 +119,7 @@ def test_repeated_names_and_disagreeing_indexes_are_refused():
     with pytest.raises(kp.KnockoffError, match="repeated column names: 'v0'"):
         kp.knockoff_filter(FRAME.rename(columns={"v1": "v0"}), y)
     with pytest.raises(kp.KnockoffError, match="indexes of X and y disagree"):
-        kp.knockoff_filter(FRAME, pd.Series(y)[::-1])
+        kp.knockoff_filter(FRAME, pd.Series(y, index=FRAME.index + 1))
 
 
 def test_a_sampler_that_cannot_take_the_table_names_one_that_can():

@@ -8,5 +8,7 @@ RULES = [
         target=f"{__name__}.threshold:threshold",
         summary="The knockoff filter: features that beat their knockoffs, with knockoff+, PFER or k-FWER",
         takes=("offset", "draws", "copies", "pfer", "kfwer"),
+        responses=kp.RESPONSE_KINDS,
+        exposure=True,  # its logarithm is among the covariates
     ),
 ]

@@ -105,7 +105,10 @@ def _with_unlabelled(design: kp.Design, centred: Centred, unlabelled: Any) -> np
 def _given(design: kp.Design, covariance: Any, mean: Any, method: str) -> GaussianSampler:
     origin, centred = design.origin, Centred(design.X)
     require_dense(origin.width, method)
-    full = checked_covariance(covariance, origin.width)
+    full, mean = (
+        checked_covariance(origin.align(covariance, "covariance"), origin.width),
+        origin.align(mean, "mean"),
+    )
     Sigma = full[np.ix_(origin.columns, origin.columns)]
     if mean is not None:
         if np.shape(mean) not in ((), (origin.width,)) or not np.isfinite(mean).all():
@@ -113,13 +116,11 @@ def _given(design: kp.Design, covariance: Any, mean: Any, method: str) -> Gaussi
         mean = np.broadcast_to(np.asarray(mean, dtype=np.float64), origin.width)
         centred.means = mean[origin.columns]
     if design.covariates is not None:
-        if design.covariates.shape[1] != len(origin.covariates):
-            raise kp.InputError("With a given covariance, covariates must be complete numeric columns of X.")
+        if (values := origin.covariate_values) is None:
+            raise kp.InputError("With a given covariance, covariates must be numeric columns of X.")
         shared = full[np.ix_(origin.covariates, origin.columns)]
         centred.slopes = matmul(inverse(full[np.ix_(origin.covariates, origin.covariates)]), shared)
-        centred.basis = design.covariates - (
-            design.covariates.mean(axis=0) if mean is None else mean[origin.covariates]
-        )
+        centred.basis = values - (values.mean(axis=0) if mean is None else mean[origin.covariates])
         Sigma = Sigma - matmul(shared.T, centred.slopes)
         cholesky(Sigma)
     C, centred.scales = to_correlation(Sigma)
