@@ -8,15 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError, listing
-from . import groups as grouping
+from ..errors import InputError
 from .clusters import LEAST_CLUSTERS, combined_codes, split_large
 from .columns import indicators
 from .composition import with_log_ratios
 from .covariates import covariate_terms
+from .groups import labels_of
+from .hypotheses import make_hypotheses
 from .marks import Marks
 from .reading import read_inputs
-from .redundancy import Relation, find_redundant
+from .redundancy import Relation
 from .response import Response
 from .rows import usable_rows
 from .screening import informative, refuse_known_y
@@ -116,7 +117,7 @@ def make_dataset(
     response = "count" if exposure is not None and response == "auto" else response
     given = {"covariates": covariates, "clusters": clusters, "weights": weights, "exposure": exposure}
     inputs = read_inputs(X, y, response, event, composition, given, Marks(missing, not_missing), notes)
-    labels = grouping.labels_of(groups, inputs.table)
+    labels = labels_of(groups, inputs.table)
 
     rows = usable_rows(inputs, clusters is False, notes)
     outcome = None if inputs.y is None else inputs.y.on_rows(rows)
@@ -128,24 +129,19 @@ def make_dataset(
     tested = informative(table, inputs.tested, adjusted, notes)
     if outcome is not None:
         refuse_known_y(table, tested, outcome, adjusted)
-    redundant = _redundant(table, tested, notes)
-    columns = np.setdiff1d(tested, list(redundant))
-    links = grouping.links_of(labels) + [(j, k) for j, (sources, _) in redundant.items() for k in sources]
-    if isinstance(groups, str):
-        numeric = columns[table.level_counts()[columns] == 0]
-        links += [(numeric[a], numeric[b]) for a, b in grouping.correlated_clusters(_take(table, numeric))]
+    hypotheses = make_hypotheses(table, tested, labels, isinstance(groups, str), notes)
     numbers = {what: found.values[:, 0] for what, found in beside.items()}
     return Dataset(
         table=table,
         kept=np.bincount(rows, minlength=len(inputs.table.values)) > 0,
-        X=_take(table, columns),
-        columns=columns,
-        units=_units(len(table.names), tested, links),
+        X=hypotheses.X,
+        columns=hypotheses.columns,
+        units=hypotheses.units,
         labels=labels,
-        redundant=redundant,
+        redundant=hypotheses.redundant,
         response=outcome,
         covariates=adjusted,
-        covariate_columns=inputs.beside["covariates"].inside if "covariates" in beside else columns[:0],
+        covariate_columns=inputs.beside["covariates"].inside if "covariates" in beside else tested[:0],
         covariate_sources=sum(len(beside[what].names) for what in beside.keys() & {"covariates", "exposure"})
         + (large is not None),
         exposure_terms=exposure_terms,
@@ -198,24 +194,3 @@ def _terms(
     if not np.ptp(terms, axis=0).any():
         return None, 0
     return read_only(terms), blocks[-1].shape[1] if "exposure" in beside else 0
-
-
-def _take(table: Table, columns: np.ndarray) -> np.ndarray:
-    return table.values if len(columns) == len(table.names) else read_only(table.values[:, columns])
-
-
-def _redundant(table: Table, tested: np.ndarray, notes: list[str]) -> dict[int, Relation]:
-    found = find_redundant(_take(table, tested), table.level_counts()[tested], table.incomplete[tested])
-    redundant = {int(tested[j]): (tested[sources], weights) for j, (sources, weights) in found.items()}
-    if redundant:
-        sets = [f"{table.quote([j])} with {table.quote(sources)}" for j, (sources, _) in redundant.items()]
-        notes.append(
-            f"Tested together, being duplicated or exactly collinear: {listing(f'({s})' for s in sets)}."
-        )
-    return redundant
-
-
-def _units(width: int, tested: np.ndarray, links: list[tuple[int, int]]) -> np.ndarray:
-    units = np.full(width, -1)
-    units[tested] = np.unique(grouping.components(width, links)[tested], return_inverse=True)[1]
-    return units
