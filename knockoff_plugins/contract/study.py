@@ -14,11 +14,15 @@ from .problem import Design
 
 @dataclass(frozen=True, eq=False)
 class Scores:
-    """One draw of knockoffs, scored. For each unit: W, its own score and its best knockoff's."""
+    """One draw of knockoffs, scored. For each unit: W, its own score and its best knockoff's.
+
+    `separation` is the distance from its standardised column to a knockoff; in a group, the largest.
+    """
 
     W: np.ndarray
     real: np.ndarray
     knockoff: np.ndarray
+    separation: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False)

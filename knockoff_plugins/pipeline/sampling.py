@@ -19,6 +19,11 @@ from ..parallel.limits import require_memory
 from .methods import Method
 from .seeds import stream
 
+GIVEN_COVARIATES = {
+    "model_x": "That is given the covariates, which must only shift X, as their fitted terms can.",
+    "fixed_x": "The covariates must only shift y, as their fitted terms can.",
+}
+
 
 @dataclass(frozen=True, eq=False)
 class FittedSampler:
@@ -28,10 +33,12 @@ class FittedSampler:
     model: Any
     X: np.ndarray
     copies: int
+    adjusted: bool
 
     @property
     def guarantee(self) -> str:
-        return str(getattr(self.model, "guarantee", None) or self.method.spec.guarantee)
+        own = str(getattr(self.model, "guarantee", None) or self.method.spec.guarantee)
+        return f"{own} {GIVEN_COVARIATES[self.method.spec.kind]}" if self.adjusted else own
 
     def draw(self, rng: np.random.Generator) -> Knockoffs:
         with self.method.blamed():
@@ -68,7 +75,7 @@ def fit_sampler(
     model = method(design_of(data, stream(seed, "fit"), copies, threads))
     if not callable(getattr(model, "sample", None)):
         raise PluginError(f"The {method.spec.label} must return an object with a sample(rng) method.")
-    return FittedSampler(method, model, data.X, copies)
+    return FittedSampler(method, model, data.X, copies, data.covariates is not None)
 
 
 def extend_response(

@@ -53,7 +53,8 @@ class Scorer:
         problem = Problem(read_only(Z), read_only(y), self.response, rng, copies, groups, covariates, threads)
         scores = self.method.checked(self.method(problem), (Z.shape[1],), "scores")
         by_block = np.array([np.bincount(units, block) for block in np.split(scores, copies + 1)])
-        return contrast(np.take_along_axis(by_block, places, axis=0), self.method.spec.contrast)
+        contrasted = contrast(np.take_along_axis(by_block, places, axis=0), self.method.spec.contrast)
+        return replace(contrasted, separation=_separation(Z, units))
 
     def _expanded(self, X: np.ndarray) -> np.ndarray:
         if not self.levels.any():
@@ -72,6 +73,14 @@ def _shuffled(members: list[np.ndarray], places: np.ndarray) -> np.ndarray:
     for columns in chunks(Z.shape[1], n, 2**16):
         standardise_in_place(Z[:, columns])
     return Z
+
+
+def _separation(Z: np.ndarray, units: np.ndarray) -> np.ndarray:
+    """For each unit, the largest distance between a column of the first block and its partner."""
+    first, second = Z[:, : len(units)], Z[:, len(units) : 2 * len(units)]
+    squares = np.zeros(units.max() + 1)
+    np.maximum.at(squares, units, 2 * (len(Z) - np.einsum("ij,ij->j", first, second)))
+    return np.sqrt(squares)
 
 
 def _adjust(Z: np.ndarray, y: np.ndarray, covariates: np.ndarray, response: str) -> np.ndarray:

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from knockoff_builtin.samplers.copula.gibbs import truncated_normal
-from knockoff_builtin.samplers.copula.margins import Margins, latent_correlations, match_ranks
+from knockoff_builtin.samplers.copula.margins import Margins, latent_correlations
 
 
 @pytest.mark.parametrize(
@@ -30,7 +30,7 @@ def test_long_variables_get_the_ranks_that_a_full_sort_gives(values):
     rng = np.random.default_rng(values)
     variable, latent = rng.integers(values, size=(1, 3000)) - 1.5, rng.normal(size=(1, 3000))
     expected = np.sort(variable[0])[np.argsort(np.argsort(latent[0]))]
-    match_ranks(latent, variable)
+    Margins(variable).observe(latent, variable)
     np.testing.assert_array_equal(latent[0], expected)
 
     variable[0, ::7] = np.nan

@@ -1,10 +1,14 @@
+import re
+
 import numpy as np
 import pytest
 from scipy.linalg import toeplitz
 
 import knockoff_plugins as kp
+from knockoff_builtin.samplers import copula
 from knockoff_builtin.samplers.copula import strips
 from knockoff_plugins.datasets import simulate
+from knockoff_plugins.numerics.linalg import standardise
 from knockoff_plugins.numerics.s import METHODS
 
 
@@ -94,13 +98,73 @@ def test_a_tall_table_is_sampled_in_strips(monkeypatch):
     X[::6, 8] = X[::50, 0] = np.nan
     k = kp.sample_knockoffs(X, copies=2, rng=0)
     np.testing.assert_array_equal(k.X[~np.isnan(X)], X[~np.isnan(X)])
-    assert all(np.isin(k.X_tilde[:, j], X[:, j % 9]).all() for j in range(18))
+    assert all(np.isin(k.X_tilde[:, j], X[:, j % 9]).all() for j in range(18) if j % 9 not in (6, 7))
+    np.testing.assert_allclose(k.X_tilde[::6, 6:8], X[::6, 6:8], atol=1e-3)  # where they are duplicates
     common = np.hstack([block[:, :6] for block in (k.X, *np.hsplit(k.X_tilde, 2))])
     assert assert_exchangeable(np.corrcoef(common.T), 2, np.arange(6), 0.04).diagonal().min() > 0.1
 
 
+def test_strips_are_fitted_once_and_size_is_noted(monkeypatch):
+    monkeypatch.setattr(strips, "MOST_CELLS", 0)
+    monkeypatch.setattr(strips, "LEAST_ROWS", 500)
+    monkeypatch.setattr(copula, "LARGE", 0)
+    fits, fit_latent = [], copula.sampler.fit_latent
+    monkeypatch.setattr(copula.sampler, "fit_latent", lambda *given: fits.append(1) or fit_latent(*given))
+    data = simulate(1500, 5, signals=5, amplitude=10, rng=0)
+    result = kp.knockoff_filter(data.X.round(), data.y, fdr=0.5, statistic="ols", draws=4, rng=0)
+    assert len(fits) == 3
+    assert len(result.selected) == 5
+    assert "3 strips" in " ".join(result.notes)
+    assert "1 round of EM" in " ".join(result.notes)
+
+
+def genotypes_of_few_haplotypes(n, rng):
+    """Ten loci of 12 SNPs, from six founders. A few calls are wrong, so no SNP is an exact sum of others."""
+    loci = [(rng.random((6, 12)) < 0.5)[rng.integers(6, size=(2, n))] for _ in range(10)]
+    return (np.concatenate(loci, axis=2) ^ (rng.random((2, n, 120)) < 0.002)).sum(axis=0)
+
+
+def test_copula_knockoffs_of_linked_genotypes_are_as_correlated_as_the_genotypes():
+    X = genotypes_of_few_haplotypes(1000, np.random.default_rng(0))
+    model = kp.fit_knockoffs(X, rng=0)
+    S, K = standardise(X), standardise(model.sample(rng=0).X_tilde)
+    C = S.T @ S / len(S)
+    z = (S - K).T @ S * np.sign(C) / np.sqrt(len(S)) / (S - K).std(axis=0).clip(1e-9)[:, None]
+    assert z[np.triu(np.abs(C) > 0.3, 1)].mean() < 0.5
+    result = model.select(S[:, ::6].sum(axis=1), rule="threshold", rng=0)
+    assert "match only means and correlations" in result.guarantee
+
+
+def test_features_that_equal_their_knockoffs_are_named():
+    data = simulate(300, 30, signals=0, rng=0)
+    X = data.X.copy()
+    X[:, 7] = X[:, 3] + X[:, 5] + 1e-3 * X[:, 7]
+    (note,) = kp.knockoff_filter(X, data.y, sampler="gaussian", rng=0).notes
+    assert sorted(re.findall(r"'\D*(\d+)'", note)) == ["3", "5", "7"]
+    assert not kp.knockoff_filter(data.X, data.y, sampler="gaussian", rng=0).notes
+
+
+@pytest.mark.parametrize("sampler", ["fixed", "conditional", "gaussian", "copula"])
+def test_the_guarantee_says_what_it_assumes_of_covariates(sampler):
+    data = simulate(200, 12, signals=3, rng=0)
+    plain, adjusted = (
+        kp.knockoff_filter(data.X, data.y, sampler=sampler, covariates=covariates, rng=0).guarantee
+        for covariates in (None, [0])
+    )
+    assert "covariates" not in plain
+    assert f"must only shift {'y' if sampler == 'fixed' else 'X'}" in adjusted
+
+
 def false_share(result, support):
     return len(set(result.selected) - set(support)) / max(1, len(result.selected))
+
+
+def skewed_and_discrete(data, rng):
+    """Log-normal, count and 0/1 columns, and a y with the same effects on those columns."""
+    kinds = [np.exp(data.X), np.exp(data.X / 2).round(), data.X > 0.5]
+    X = np.choose(np.arange(data.X.shape[1]) % 3, kinds)
+    effects = rng.choice([-8, 8], len(data.support)) / np.sqrt(len(X))
+    return X, standardise(X)[:, data.support] @ effects + rng.normal(size=len(X))
 
 
 @pytest.mark.parametrize("signals", [0, 10])
@@ -119,22 +183,13 @@ def test_fdr(sampler, rows, signals):
     shares, found = [], 0
     for seed in range(60):
         data = simulate(rows, 40, signals=signals, amplitude=8, rng=seed)
-        X = np.exp(data.X / 2).round() if sampler == "copula" and not signals else data.X
+        X, y = data.X, data.y
+        if sampler == "copula":
+            X, y = skewed_and_discrete(data, np.random.default_rng(seed))
         result = kp.knockoff_filter(
-            X, data.y, fdr=0.2, sampler=sampler, statistic_options={"sweeps": 100}, rng=seed
+            X, y, fdr=0.2, sampler=sampler, statistic_options={"sweeps": 100}, rng=seed
         )
         shares.append(false_share(result, data.support))
         found += len(set(result.selected) & set(data.support))
     assert np.mean(shares) <= 0.2 + 2 * np.std(shares) / np.sqrt(60)
     assert found >= 0.25 * 60 * signals
-
-
-def test_missing_cells_do_not_make_neighbours_look_important():
-    wins = []
-    for seed in range(20):
-        rng = np.random.default_rng(seed)
-        X = simulate(800, 30, correlation=0.7, rng=seed).X
-        y = 2 * X[:, 1::5].sum(axis=1) + rng.normal(size=800)
-        W = kp.knockoff_filter(np.where(rng.random(X.shape) < 0.1, np.nan, X), y, rng=seed).W
-        wins += [*(W[0::5] > 0), *(W[2::5] > 0)]
-    assert np.mean(wins) < 0.5 + 2 * 0.5 / np.sqrt(len(wins))

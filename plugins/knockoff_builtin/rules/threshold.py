@@ -10,6 +10,7 @@ from math import ceil
 import numpy as np
 
 import knockoff_plugins as kp
+from knockoff_plugins.toolkit import listing, note
 
 from .error_rates import Cut, FalseCount, FalseDiscoveryRate, error_rate
 
@@ -18,6 +19,8 @@ WEAK = (
     'columns are highly correlated, groups="auto" tests them in clusters.'
 )
 MOST_COPIES_ADVISED = 20
+# At this distance from its knockoff, a feature whose effect equals the noise still loses one time in six.
+LEAST_SEPARATION = 2.0
 REFERENCES = (
     "Barber RF, Candès EJ (2015). Controlling the false discovery rate via knockoffs. Annals of Statistics "
     "43:2055-2085.",
@@ -39,7 +42,21 @@ def threshold(study: kp.Study) -> kp.Decision:
     mean = f", mean of {draws} draws" if draws > 1 else ""
     rival = f"the best of its {copies} knockoffs" if copies > 1 else "its knockoff"
     comparison = kp.Comparison(real, knockoff, f"Its own importance{mean}", f"Importance of {rival}{mean}")
-    return _decision(rate, W, comparison, str(study.statistic), study.guarantee())
+    decision = _decision(rate, W, comparison, str(study.statistic), study.guarantee())
+    _note_hidden(study.names, scores, decision)
+    return decision
+
+
+def _note_hidden(names: list[str], scores: list[kp.Scores], decision: kp.Decision) -> None:
+    """Name the features that were passed over, and that even a strong effect would not have revealed."""
+    separation = np.mean([each.separation for each in scores], axis=0)
+    hidden = np.flatnonzero((separation < LEAST_SEPARATION) & (decision.evidence < decision.threshold))
+    if len(hidden):
+        closest = listing(repr(names[j]) for j in hidden[np.argsort(separation[hidden], kind="stable")])
+        note(
+            f"Nearly equal to their knockoffs, so even a strong effect could not be found: {closest}. Such a "
+            'column is nearly determined by others, or varies in few rows. If so, try groups="auto".'
+        )
 
 
 def _decision(

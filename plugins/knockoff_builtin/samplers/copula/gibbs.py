@@ -46,12 +46,13 @@ def sweep(
     cuts: np.ndarray,
     pinned: np.ndarray,
     forward: bool,
+    noise: float,
     rng: np.random.Generator,
 ) -> None:
     """Redraw each of `nodes` in turn. `starts`, `children` and `entries` are L by columns.
 
     The last rows of Z have `codes`; any before them are unbounded. A `pinned` variable moves only where
-    it is missing. A `forward` sweep ignores children.
+    it is missing. A `forward` sweep ignores children. `noise` is 1, or 0 for no randomness.
     """
     n, roots = Z.shape[1], len(Z) - len(codes)
     change = np.empty(n)
@@ -65,7 +66,7 @@ def sweep(
                 precision += weight * entries[e]
                 for i in range(n):
                     change[i] -= weight * innovation[i]
-        deviation = 1 / np.sqrt(precision)
+        deviation = noise / np.sqrt(precision)
         for i in range(n):
             mean = row[i] + change[i] / precision
             value = mean + deviation * rng.standard_normal()

@@ -6,9 +6,11 @@ import numpy as np
 from scipy.special import ndtri
 
 from knockoff_plugins.numerics.jit import kernel
-from knockoff_plugins.numerics.linalg import standardise
+from knockoff_plugins.numerics.linalg import standardise, standardise_in_place
 
 HERMITE_TERMS = 96
+# A variable with at most this many values, such as a genotype or a rating, is few-valued.
+FEW_VALUES = 5
 # A variable whose scores carry this share of its latent variance counts as continuous.
 CONTINUOUS = 0.99
 # A variable this long, with so few steps between its values, is partitioned faster than it is sorted.
@@ -32,7 +34,19 @@ class Margins:
             )
         self.values, self.shares = values[: self.starts[-1]].copy(), shares[: self.starts[-1]].copy()
         self.cuts = ndtri(self.shares)
+        self.many_valued = np.diff(self.starts) > FEW_VALUES + 1
         self.linear = np.zeros(len(variables), bool)
+
+    @property
+    def unrounded(self) -> np.ndarray:
+        """The few-valued linear variables. Their knockoffs and missing cells lie between their values."""
+        return self.linear & ~self.many_valued
+
+    def in_units(self, j: int, latent: np.ndarray) -> np.ndarray:
+        """Latent values of the linear variable j, on its own scale."""
+        observed = self.values[self.codes[j, self.codes[j] >= 0]]
+        mean, deviation = standardise_in_place(observed[:, None])
+        return mean + deviation * latent
 
     def raw(self, rows: np.ndarray) -> np.ndarray:
         """Some variables' own values, standardised, with 0 for a missing cell."""
@@ -71,13 +85,17 @@ class Margins:
             filled[j, missing[j]] = self.values[
                 self.starts[j] + np.searchsorted(cuts, latent[j, missing[j]]) - 1
             ]
+        for j in np.flatnonzero(missing.any(axis=1) & self.unrounded):
+            filled[j, missing[j]] = self.in_units(j, latent[j, missing[j]])
         return filled
 
-
-def match_ranks(latent: np.ndarray, variables: np.ndarray) -> None:
-    """Overwrite each row of `latent` with the same variable's values, arranged in the latent's order."""
-    for row, variable in zip(latent, variables, strict=True):
-        row[_order(row, variable)] = np.sort(variable)
+    def observe(self, latent: np.ndarray, variables: np.ndarray) -> None:
+        """Overwrite latent knockoffs with the variables' own values, arranged in the latents' order."""
+        for j, unrounded in enumerate(self.unrounded):
+            if unrounded:
+                latent[j] = self.in_units(j, latent[j])
+            else:
+                latent[j, _order(latent[j], variables[j])] = np.sort(variables[j])
 
 
 def _order(keys: np.ndarray, variable: np.ndarray) -> np.ndarray:

@@ -1,26 +1,34 @@
 """Keeps missing cells from making their neighbours look important.
 
 Where an important cell is missing, a correlated feature stands in for it and so predicts y, which its
-knockoff cannot do. In such rows the neighbour's knockoff is set equal to the neighbour itself, so the row
-says nothing about which of the two is real. Weak neighbours are too many to tie; what they could add is the
-noise of a random imputation, so where it can, a missing cell takes its expected value instead.
+knockoff cannot do. Two things stop that leak. A missing cell takes its expected value, so a fit that includes
+it leaves little for a stand-in to explain. And where the leak could still matter, the neighbour is *tied*:
+in those rows its knockoff equals it, so they say nothing about which of the two is real.
 """
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import sparse
 
-from .latent import FEW_VALUES, Latent
+from knockoff_plugins.numerics.linalg import chunks, inverse, matmul
+from knockoff_plugins.numerics.precision import SparsePrecision
+
+from .latent import Latent
 from .levels import Questions
+from .panels import Panel
 
-AVERAGED_SWEEPS = 12
-# A neighbour is tied when it would gain this many standard errors from an effect as large as the noise.
-LEAST_LEAK = 0.25
-# The strongest neighbours come first, up to this many missing cells a row on average.
-MOST_TIES = 1.5
+AVERAGED_SWEEPS, SETTLING_SWEEPS = 8, 12
+# A neighbour is tied if effects as large as the noise would lend it this many standard errors, divided by the
+# share of its rows that stay untied. So the last rows are given up only for a large leak.
+LEAST_LEAK = 0.2
+# A category that is missing in more rows than this, like the quality of a pool, is taken not to apply there.
+NOT_APPLICABLE = 0.75
+
+# The rows in which something is missing, the variables that stand in for it, and how strongly each does.
+Leak = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,42 +40,80 @@ class Gaps:
     tied: np.ndarray
 
 
+def not_applicable(X: np.ndarray, questions: Questions) -> np.ndarray:
+    """Which columns' gaps hide no value, so that nothing can stand in for them."""
+    categorical = np.isin(np.arange(X.shape[1]), list(questions.orders))
+    return categorical & (np.isnan(X).mean(axis=0) > NOT_APPLICABLE)
+
+
 def plan_gaps(
-    X: np.ndarray, latent: Latent, questions: Questions, units: np.ndarray, rng: np.random.Generator
+    X: np.ndarray,
+    latent: Latent,
+    questions: Questions,
+    panels: list[Panel],
+    units: np.ndarray,
+    rng: np.random.Generator,
 ) -> Gaps:
     """How the missing cells of X, the first rows of the latent model, are treated in every draw."""
     missing, margins = np.isnan(X), latent.margins
     # A few-valued column cannot take its expected value, and within a group only a draw is symmetric.
-    expected = (
-        missing
-        & (np.diff(margins.starts)[questions.starts] > FEW_VALUES + 1)
-        & (np.bincount(units)[units] == 1)
-    )
-    chain, mean = replace(latent, Z=latent.Z.copy()), np.zeros((len(margins.codes), len(X)))
-    for _ in range(AVERAGED_SWEEPS if expected.any() else 0):
+    expected = missing & (margins.many_valued | margins.linear)[questions.starts]
+    expected &= np.bincount(units)[units] == 1
+    values = np.empty(0)
+    if expected.any():
+        means = _expected_latents(latent, rng)[:, : len(X)]
+        values = questions.decode(margins.complete(questions.ask(X), means))[expected]
+    hidden = missing & ~not_applicable(X, questions)
+    leaks = list(_column_leaks(hidden, latent.precision(), questions.owners, units))
+    if panels:
+        precision = latent.marginal_precision()
+        leaks += [_panel_leak(replace(panel, absent=panel.absent[: len(X)]), precision) for panel in panels]
+    return Gaps(expected, values, expected | _ties(leaks, units[questions.owners], len(X))[units].T)
+
+
+def _expected_latents(latent: Latent, rng: np.random.Generator) -> np.ndarray:
+    """Average a few sweeps for the observed cells, then solve for the missing ones given those."""
+    chain, mean = replace(latent, Z=latent.Z.copy()), replace(latent, Z=np.zeros_like(latent.Z))
+    for _ in range(AVERAGED_SWEEPS):
         chain.advance(1, rng)
-        mean += chain.Z[chain.roots :, : len(X)] / AVERAGED_SWEEPS
-    values = questions.decode(margins.complete(questions.ask(X), mean))[expected]
-    return Gaps(
-        expected, values, expected | _neighbours(missing, latent.precision().sparse, questions.owners, units)
-    )
+        mean.Z[:] += chain.Z / AVERAGED_SWEEPS
+    mean.advance(SETTLING_SWEEPS, rng, settle=True)
+    return mean.Z[mean.roots :]
 
 
-def _neighbours(
-    missing: np.ndarray, precision: sparse.csr_array, owners: np.ndarray, units: np.ndarray
-) -> np.ndarray:
-    """The cells with a strong missing neighbour. `owners` gives the column of each row of `precision`."""
-    n, p = missing.shape
-    rates, edges, pivots = missing.mean(axis=0), precision.tocoo(), precision.diagonal()
-    sources, targets = owners[edges.row], units[owners[edges.col]]
-    partial = np.abs(edges.data) / np.sqrt(pivots[edges.row] * pivots[edges.col])
-    strong = np.flatnonzero(
-        (np.sqrt(n) * rates[sources] * partial > LEAST_LEAK) & (units[sources] != targets)
-    )
-    strong = strong[np.argsort(-partial[strong], kind="stable")]
-    tied, spent = np.zeros((p, n), bool), np.zeros(p)
-    for source, target in dict.fromkeys(zip(sources[strong].tolist(), targets[strong].tolist(), strict=True)):
-        if spent[target] < MOST_TIES:
-            tied[target] |= missing[:, source]
-            spent[target] += rates[source]
-    return tied[units].T
+def _column_leaks(
+    missing: np.ndarray, precision: SparsePrecision, owners: np.ndarray, units: np.ndarray
+) -> Iterator[Leak]:
+    """Each incomplete column's neighbours in other units, by partial correlation."""
+    P, scales = precision.sparse, precision.diagonal() ** -0.5
+    for variable in np.flatnonzero(missing.any(axis=0)[owners]):
+        entries = slice(P.indptr[variable], P.indptr[variable + 1])
+        others = units[owners[P.indices[entries]]] != units[owners[variable]]
+        partial = np.abs(P.data[entries]) * scales[variable] * scales[P.indices[entries]]
+        yield missing[:, owners[variable]], P.indices[entries][others], partial[others]
+
+
+def _panel_leak(panel: Panel, precision: SparsePrecision) -> Leak:
+    """What each other variable adds to predicting a whole panel. Through a factor, weak links add up."""
+    P, loadings, inside = precision.sparse, precision.low_rank, panel.variables
+    own = SparsePrecision(P[inside][:, inside], loadings[inside])
+    others = np.setdiff1d(np.arange(precision.size), inside)
+    covariance, strengths = inverse(own.dense()), np.empty(len(others))
+    for part in chunks(len(others), own.size):
+        links = P[others[part]][:, inside].toarray() - matmul(loadings[others[part]], own.low_rank.T)
+        strengths[part] = np.abs(matmul(links, covariance)).sum(axis=1)
+    return panel.absent, others, strengths / np.sqrt(precision.diagonal()[others])
+
+
+def _ties(leaks: list[Leak], units: np.ndarray, n: int) -> np.ndarray:
+    """For each unit, the rows in which it is tied. `units` has an entry a variable. Strong leaks go first."""
+    candidates = []
+    for rows, variables, strengths in leaks:
+        matters = rows.sum() / np.sqrt(n) * strengths > LEAST_LEAK
+        pairs = zip(strengths[matters], units[variables[matters]], strict=True)
+        candidates += [(strength, unit, rows) for strength, unit in pairs]
+    tied = np.zeros((units.max() + 1, n), bool)
+    for strength, unit, rows in sorted(candidates, key=lambda each: -each[0]):
+        if rows.sum() / np.sqrt(n) * strength * np.mean(~(tied[unit] | rows)) > LEAST_LEAK:
+            tied[unit] |= rows
+    return tied
