@@ -12,8 +12,9 @@ import knockoff_plugins as kp
 
 from ..errors import InputError
 from ..results.writing import write_atomically
-from .data import add_data_arguments, load_data
+from .data import add_data_arguments
 from .dispatch import command_parser
+from .names import BESIDE
 from .output import (
     add_output_arguments,
     as_json,
@@ -24,12 +25,11 @@ from .output import (
 )
 from .settings import (
     add_method_arguments,
-    add_structure_arguments,
     input_files,
     method_settings,
-    structure_settings,
     workers,
 )
+from .study import add_structure_arguments, all_faults_at_once, load_study, structure_settings
 
 DESIGN = ("n", "p", "correlation")
 SIMULATION = ("responses", "runs", "signals", "amplitude", *DESIGN)
@@ -41,11 +41,15 @@ def run(argv: list[str]) -> int:
     check_writable([args.output, args.plot, args.html], input_files(args))
     settings = method_settings(args)
     settings |= {name: value for name in SIMULATION if (value := getattr(args, name)) is not None}
-    X = _features(args)
-    settings |= structure_settings(args, [] if X is None else list(X.columns))
-    with workers(args):
-        calibration = kp.calibrate(X, **settings)
+    notes: list[str] = []
+    with all_faults_at_once(_parser(), argv, notes, with_response=False):
+        X, described = _features(args, notes)
+        settings |= described
+        with workers(args):
+            calibration = kp.calibrate(X, **settings)
+    calibration.notes[:0] = notes
     record = run_record(["calibrate", *argv], calibration.seed, settings, input_files(args))
+    record["notes"] = calibration.notes
     if args.html:
         write_atomically(
             args.html, f"{calibration.to_html()}\n<!-- {escape(as_json(record), quote=False)} -->\n".encode()
@@ -56,16 +60,17 @@ def run(argv: list[str]) -> int:
     return 0
 
 
-def _features(args: argparse.Namespace) -> Any:
+def _features(args: argparse.Namespace, notes: list[str]) -> tuple[Any, dict[str, Any]]:
     if args.file is None:
-        if args.target or args.features or args.ignore or args.covariates or args.group:
+        if any(getattr(args, flag) for flag in ("target", "features", "ignore", "group", *BESIDE)):
             raise InputError("Columns were named, but no FILE. Put it first: knockoffs calibrate FILE ...")
-        return None
+        return None, structure_settings(args, [])
     if any(getattr(args, name) is not None for name in DESIGN):
         raise InputError(
             "--n, --p and --correlation describe a simulated table, so they do not go with FILE."
         )
-    return load_data(args, target_required=False)[0]
+    X, _, described = load_study(args, notes, target_required=False)
+    return X, described
 
 
 def _parser() -> argparse.ArgumentParser:

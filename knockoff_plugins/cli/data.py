@@ -1,20 +1,32 @@
-"""The flags that name a table and its columns, shared by every command that reads one."""
+"""What a command needs to read tables and write results: ours, or one that a plugin adds."""
 
 from __future__ import annotations
 
 import argparse
 import codecs
-import unicodedata
-from collections.abc import Iterable
-from fnmatch import fnmatchcase
+import warnings
+from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..errors import InputError, listing, unknown_name
-from .readers.records import Dialect
+from ..errors import InputError, KnockoffWarning
+from .names import find_column, match_columns
+from .output import add_output_arguments, check_writable, deliver, run_record
 
 if TYPE_CHECKING:
     import pandas as pd
+
+__all__ = [
+    "add_data_arguments",
+    "add_output_arguments",
+    "check_writable",
+    "deliver",
+    "find_column",
+    "load_data",
+    "match_columns",
+    "read_frame",
+    "run_record",
+]
 
 COLUMNS: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "COLUMN"}
 SEPARATOR_NAMES = {"tab": "\t", r"\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
@@ -27,17 +39,26 @@ def add_data_arguments(parser: argparse.ArgumentParser, *, file_required: bool =
         metavar="FILE",
         type=Path,
         nargs=None if file_required else "?",
-        help="a table with a row per observation: CSV or TSV (also .gz), .parquet or .xlsx",
+        help="a table: text such as CSV, a workbook, Parquet, or a file of Stata, SPSS, SAS or R",
     )
     add = parser.add_argument_group(
         "columns", "A list of columns takes names, and patterns like 'gene_*'."
     ).add_argument
     add("-t", "--target", metavar="COLUMN", help="the response")
     add("--time", metavar="COLUMN", help="for survival: the follow-up time")
-    add("--event", metavar="COLUMN", help="for survival: 1 for an event, 0 if censored")
+    add(
+        "--event", metavar="COLUMN", help="for survival: the status, such as 1 for an event and 0 if censored"
+    )
     add("--features", **COLUMNS, help="use only these (default: all others)")
-    add("--ignore", **COLUMNS, help="leave these out, such as ids and dates")
+    add("--ignore", **COLUMNS, help="leave these out")
     add("--categorical", **COLUMNS, help="read these as labels, though they look like numbers")
+    add("--outcomes", type=Path, metavar="FILE", help="a second table, with the response and any covariates")
+    add("--id", metavar="COLUMN", help="the sample ids, which join the two tables (default: found)")
+    add(
+        "--transpose",
+        action="store_true",
+        help="FILE has a column for each sample, and a row for each feature",
+    )
     texts = {**COLUMNS, "metavar": "TEXT"}
     add = parser.add_argument_group("how the file is written").add_argument
     add(
@@ -57,11 +78,10 @@ def add_data_arguments(parser: argparse.ArgumentParser, *, file_required: bool =
     add(
         "--encoding",
         type=_encoding,
-        default=Dialect.encoding,
         metavar="NAME",
-        help="such as cp1252 (default: UTF-8)",
+        help="such as cp1252 (default: Unicode)",
     )
-    add("--sheet", metavar="NAME", help="the sheet of a workbook")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook, or the object in an R file")
     add(
         "--skip-lines",
         type=_spans,
@@ -71,12 +91,14 @@ def add_data_arguments(parser: argparse.ArgumentParser, *, file_required: bool =
         help="such as 1-2,310: titles, totals",
     )
     add("--no-header", action="store_true", help="the file has no column names: call them V1, V2, ...")
-    add("--missing", **texts, help="further marks of a missing cell, such as -999")
-    add("--not-missing", **texts, help="usual marks of a missing cell that are labels here, such as NA")
+    add("--missing", **texts, help="further marks of a missing cell: -999, or age=99 for one column")
+    add("--not-missing", **texts, help="values that only look like such marks, as NA or -999 can")
 
 
 def load_data(args: argparse.Namespace, *, target_required: bool = True) -> tuple[pd.DataFrame, Any]:
     """Read the table that the flags of `add_data_arguments` describe.
+
+    Ids, dates and free text are set aside. Each note on how the file was read comes as a `KnockoffWarning`.
 
     Returns
     -------
@@ -85,81 +107,63 @@ def load_data(args: argparse.Namespace, *, target_required: bool = True) -> tupl
     y : Series, DataFrame or None
         The target; time and event for survival; None if neither is named nor required.
     """
+    from .loading import load
+
+    notes: list[str] = []
+    data = load(args, notes, target_required)
+    if data.subject is not None:
+        notes.append(f"{data.subject.name!r} is an id with repeats, so the rows may not be independent.")
+    _warn(notes)
+    return data.X, data.y
+
+
+def read_frame(
+    path: str | Path,
+    *,
+    text: Collection[str] = (),
+    columns: Collection[str] | None = None,
+    header: bool = True,
+    notes: list[str] | None = None,
+) -> pd.DataFrame:
+    """Read a table file of any supported format, as the command does when it is given no flag.
+
+    Parameters
+    ----------
+    text
+        Columns to keep as labels, though they look like numbers, such as ids.
+    columns
+        Read only these, as far as the file has them. A fault in another column then does no harm.
+    header
+        False if the file has no column names. They are then V1, V2, ...
+    notes
+        A list that takes the notes on how the file was read. Without one, they come as warnings.
+
+    Returns
+    -------
+    DataFrame
+        Numbers are floats. An unnamed column of row names is the index.
+    """
+    from .readers.layout import ROW_NAMES, Dialect
     from .readers.tables import open_table, reading
 
-    with reading(args.file):
-        table = open_table(args.file, _dialect(args))
-        response = _response_columns(args, table.names, target_required)
-        features = _feature_columns(args, table.names, response)
-        frame = table.read(
-            features + response, set(match_columns("--categorical", args.categorical, table.names))
-        )
-    return frame[features], frame[response[0] if len(response) == 1 else response] if response else None
+    dialect = Dialect(header=header, notes=[] if notes is None else notes)
+    try:
+        with reading(Path(path)):
+            table = open_table(Path(path), dialect)
+            names = [
+                name for name in table.names if name != ROW_NAMES and (columns is None or name in columns)
+            ]
+            frame = table.read(names, text)
+    except InputError as error:  # Its remedies are flags for a command's FILE.
+        raise InputError(str(error)) from error
+    _warn(dialect.notes if notes is None else [])
+    frame = frame.astype({name: object for name in text if name in frame})
+    return frame.set_axis(table.labels(ROW_NAMES).to_numpy()) if ROW_NAMES in table.names else frame
 
 
-def match_columns(flag: str, asked: Iterable[str], names: list[str]) -> list[str]:
-    """The columns that a flag's names, patterns and comma-separated lists stand for."""
-    found = []
-    for text in asked:
-        if text not in names and "," in text:
-            found += match_columns(flag, filter(None, map(str.strip, text.split(","))), names)
-        elif text not in names and (matches := [name for name in names if fnmatchcase(name, text)]):
-            found += matches
-        else:
-            found.append(find_column(flag, text, names))
-    return list(dict.fromkeys(found))
-
-
-def find_column(flag: str, text: str, names: list[str]) -> str:
-    """The column of this name, in any letter case if that leaves no doubt."""
-    if text in names:
-        return text
-    alike = [
-        name for name in names if name.casefold() == unicodedata.normalize("NFC", text.strip()).casefold()
-    ]
-    if len(alike) == 1:
-        return alike[0]
-    hint = " If the file has more columns, name its --separator." if len(names) == 1 else ""
-    raise InputError(f"{unknown_name(f'{flag} column', text, names)}{hint}")
-
-
-def _response_columns(args: argparse.Namespace, names: list[str], required: bool) -> list[str]:
-    given = {
-        f"--{flag}": text for flag in ("target", "time", "event") if (text := getattr(args, flag)) is not None
-    }
-    if list(given) not in (["--target"], ["--time", "--event"]) and (given or required):
-        raise InputError(
-            "Name the response with --target COLUMN, or for survival with --time COLUMN and --event COLUMN. "
-            f"The columns are {listing(names, 30)}."
-        )
-    response = [find_column(flag, text, names) for flag, text in given.items()]
-    if len(set(response)) < len(response):
-        raise InputError("--time and --event must be different columns.")
-    return response
-
-
-def _feature_columns(args: argparse.Namespace, names: list[str], response: list[str]) -> list[str]:
-    wanted = set(match_columns("--features", args.features, names) or names)
-    wanted -= set(match_columns("--ignore", args.ignore, names))
-    wanted |= set(match_columns("--covariates", getattr(args, "covariates", ()), names))
-    features = [name for name in names if name in wanted and name not in response]
-    if not features:
-        raise InputError("No column is left as a feature.")
-    return features
-
-
-def _dialect(args: argparse.Namespace) -> Dialect:
-    return Dialect(
-        encoding=args.encoding,
-        separator=args.separator,
-        decimal=args.decimal,
-        thousands=args.thousands,
-        sheet=args.sheet,
-        header=not args.no_header,
-        skip_lines=tuple(args.skip_lines),
-        missing=tuple(args.missing),
-        not_missing=tuple(args.not_missing),
-    )
+def _warn(notes: list[str]) -> None:
+    for note in notes:
+        warnings.warn(note, KnockoffWarning, stacklevel=3)
 
 
 def _separator(text: str) -> str:
@@ -174,7 +178,7 @@ def _encoding(name: str) -> str:
         "".encode(name)
     except LookupError as error:
         raise argparse.ArgumentTypeError(str(error)) from error
-    return Dialect.encoding if codecs.lookup(name).name == "utf-8" else name
+    return "utf-8-sig" if codecs.lookup(name).name == "utf-8" else name
 
 
 def _spans(text: str) -> list[range]:

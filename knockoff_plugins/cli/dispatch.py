@@ -11,8 +11,8 @@ from collections.abc import Callable, Sequence
 from importlib.metadata import EntryPoint, entry_points
 
 from .. import __version__
-from ..errors import KnockoffError, PluginError, require_choice
-from .wording import for_terminal
+from ..errors import KnockoffError, KnockoffWarning, PluginError, require_choice
+from .remedies import advice
 
 GROUP = "knockoff_plugins.commands"
 OWN_COMMANDS = {
@@ -28,13 +28,14 @@ INTERRUPTED, PIPE_CLOSED = 130, 141
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the ``knockoffs`` command, and return its exit status."""
+    words = list(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_: _tell("warning", message)
+            warnings.showwarning = _show_warning
             try:
-                return _dispatch(list(sys.argv[1:] if argv is None else argv))
+                return _dispatch(words)
             finally:
                 sys.stdout.flush()
     except KeyboardInterrupt:
@@ -46,7 +47,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (KnockoffError, OSError, MemoryError) as error:
         if os.environ.get("KNOCKOFF_TRACEBACK"):
             raise
-        _tell("error", str(error) or "Out of memory.")
+        for note in getattr(error, "__notes__", ()):
+            _tell("note", note)
+        mend = advice(words, error) if isinstance(error, KnockoffError) else ""
+        _tell("error", f"{str(error) or 'Out of memory.'}\n{mend}".rstrip())
         return 1
 
 
@@ -62,7 +66,13 @@ def command_parser(name: str, usage: str, example: str) -> argparse.ArgumentPars
 
 
 def _tell(kind: str, message: object) -> None:
-    print(f"knockoffs: {kind}: {for_terminal(str(message))}", file=sys.stderr)
+    print(f"knockoffs: {kind}: {message}", file=sys.stderr)
+
+
+def _show_warning(message: Warning | str, category: type[Warning], *_: object) -> None:
+    """A library's own warnings speak to programmers, so they come only with the tracebacks."""
+    if issubclass(category, KnockoffWarning) or os.environ.get("KNOCKOFF_TRACEBACK"):
+        _tell("warning", message)
 
 
 def _dispatch(argv: list[str]) -> int:

@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError, listing
 from ..results.writing import write_atomically
+from .remedies import with_flags
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -80,8 +81,7 @@ def run_record(
 ) -> dict[str, Any]:
     """What repeats a run. `command` gets the seed, if it had none."""
     seeded = any(word.partition("=")[0] in ("--seed", "--rng") for word in command)
-    end = command.index("--") if "--" in command else len(command)
-    command = command if seeded else [*command[:end], "--seed", str(seed), *command[end:]]
+    command = command if seeded else with_flags(command, ["--seed", str(seed)])
     return {
         "format_version": FORMAT_VERSION,
         "command": shlex.join(["knockoffs", *command]),
@@ -120,6 +120,8 @@ def deliver(
         if args.plot:
             write_atomically(args.plot, _as_figure(_format(args.plot), draw, record))
     finally:
+        if args.format != "text" and isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")  # A table is data, whatever the terminal can show.
         print(text if args.format == "text" else as_table(args.format, frame, record).rstrip("\n"))
 
 

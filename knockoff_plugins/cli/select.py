@@ -8,23 +8,23 @@ from typing import TYPE_CHECKING
 import knockoff_plugins as kp
 
 from ..errors import InputError
-from .data import add_data_arguments, load_data
+from .data import add_data_arguments
 from .dispatch import command_parser
 from .output import add_output_arguments, check_writable, deliver, run_record
 from .settings import (
     add_method_arguments,
-    add_structure_arguments,
     input_files,
     method_settings,
-    structure_settings,
     workers,
 )
-from .wording import with_flags
+from .study import add_structure_arguments, all_faults_at_once, load_study
 
 if TYPE_CHECKING:
     from ..api.result import Result
 
 PLOTS = ("statistics", "importance", "discoveries")
+RECORDED = ("error_rate", "guarantee", "rows", "classes", "notes", "explanation")
+AS_FLAGS = "\n\nIn a command, a setting such as copies=5 is written --copies 5."
 
 
 def run(argv: list[str]) -> int:
@@ -33,10 +33,12 @@ def run(argv: list[str]) -> int:
     check_writable([args.output, args.plot], input_files(args))
     settings = method_settings(args)
     settings |= {"response": args.response, "pfer": args.pfer, "kfwer": _kfwer(args)}
-    X, y = load_data(args)
-    settings |= structure_settings(args, list(X.columns))
-    with workers(args):
-        result = kp.knockoff_filter(X, y, **settings)
+    notes: list[str] = []
+    with all_faults_at_once(_parser(), argv, notes, with_response=True):
+        X, y, described = load_study(args, notes, target_required=True)
+        with workers(args):
+            result = kp.knockoff_filter(X, y, **settings, **described)
+    result.notes[:0] = notes
     show(args, ["select", *argv], result)
     return 0
 
@@ -81,8 +83,7 @@ def show(args: argparse.Namespace, command: list[str], result: Result, closing: 
         "selected": result.selected_names,
         "threshold": result.threshold,
         "towards": {result.names[j]: result.towards[j] for j in result.selected if j in result.towards},
-        **{name: getattr(result, name) for name in ("error_rate", "guarantee", "rows", "classes", "notes")},
-        "explanation": with_flags(result.explanation),
+        **{name: getattr(result, name) for name in RECORDED},
     }
-    text = str(result) if len(result.selected) else with_flags(str(result))
+    text = str(result) + (AS_FLAGS if "=" in result.explanation else "")
     deliver(args, text + closing, result.to_frame(), record, lambda ax: result.plot(ax, kind=args.plot_kind))

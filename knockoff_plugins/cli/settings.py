@@ -12,8 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from .data import COLUMNS, find_column, match_columns
-from .readers.records import Dialect
+from .data import read_frame
 
 ROLES = ("rule", "sampler", "statistic")
 OPTION: dict[str, Any] = {"action": "append", "default": [], "metavar": "KEY=VALUE"}
@@ -41,15 +40,6 @@ def add_method_arguments(parser: argparse.ArgumentParser, *, several: bool = Fal
     add("--scheduler", metavar="ADDRESS", help="send draws or runs to this Dask cluster")
 
 
-def add_structure_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add the flags that `structure_settings` reads."""
-    add = parser.add_argument_group("groups and covariates").add_argument
-    add("--covariates", **COLUMNS, help="always adjust for these columns, and never select them")
-    add("--groups", metavar="auto|FILE", help="cluster correlated columns, or read rows of: column, group")
-    one = {**OPTION, "metavar": "LABEL=COLUMNS"}
-    add("--group", **one, type=key_and_value, help="one group, such as 'diet=fat,sugar_*'; may be repeated")
-
-
 def method_settings(args: argparse.Namespace) -> dict[str, Any]:
     """Keyword arguments for the library. An unseeded run gets a seed that is short enough to retype."""
     seed = secrets.randbelow(10**9) if args.seed is None else args.seed
@@ -61,27 +51,15 @@ def method_settings(args: argparse.Namespace) -> dict[str, Any]:
     return settings | {"rng": seed, "n_jobs": args.jobs}
 
 
-def structure_settings(args: argparse.Namespace, names: list[str]) -> dict[str, Any]:
-    """``groups`` and ``covariates``, for a table with these columns."""
-    if args.groups and args.group:
-        raise InputError("Give --groups or --group, not both.")
-    pairs = [(label, name) for label, text in args.group for name in match_columns("--group", [text], names)]
-    if args.groups not in (None, "auto"):
-        pairs = _read_groups(Path(args.groups), names)
-    members: dict[str, list[str]] = {}
-    for label, name in pairs:
-        members.setdefault(label, []).append(name)
-    return {
-        "groups": "auto" if args.groups == "auto" else members or None,
-        "covariates": match_columns("--covariates", args.covariates, names) or None,
-    }
-
-
 def input_files(args: argparse.Namespace) -> list[Path]:
     """Every file that these arguments read."""
     values = [value for role in ROLES for _, value in getattr(args, f"{role}_option")]
     groups = getattr(args, "groups", None)
-    files = [getattr(args, "file", None), None if groups == "auto" else groups]
+    files = [
+        getattr(args, "file", None),
+        getattr(args, "outcomes", None),
+        None if groups == "auto" else groups,
+    ]
     return [Path(file) for file in files + [value[1:] for value in values if value.startswith("@")] if file]
 
 
@@ -130,39 +108,22 @@ def _python_object(text: str) -> Any:
 
 
 def _read_matrix(path: Path) -> Any:
-    """An array, or a table with a header. One column is a vector."""
+    """An array, or a table whose names the library matches to X. One column, or one row, is a vector."""
     import numpy as np
+    import pandas as pd
 
-    from .readers.tables import open_table, reading
-
-    with reading(path):
-        if path.suffix.lower() == ".npy":
-            try:
-                return np.load(path)
-            except (ValueError, EOFError) as error:
-                raise InputError("It is not a NumPy array of numbers.") from error
-        table = open_table(path, Dialect())
-        frame = table.read(table.names, ())
-    return frame.iloc[:, 0].to_numpy() if frame.shape[1] == 1 else frame
-
-
-def _read_groups(path: Path, names: list[str]) -> list[tuple[str, str]]:
-    """Pairs of label and column. The file may have a header, and a column without a label stands alone."""
-    from .readers.grid import make_grid
-    from .readers.tables import reading, records_of
-
-    dialect, known = Dialect(header=False), set(names)
-    with reading(path):
-        grid = make_grid(records_of(path, dialect), dialect)
-        if len(grid.header) != 2:
-            raise InputError("A file for --groups has two columns: a column's name, then its group.")
-        rows = list(zip(grid.column(0).to_pylist(), grid.column(1).to_pylist(), strict=True))
-        has_header = rows[0][0].casefold() not in {name.casefold() for name in names}
-        return [
-            (label, name if name in known else find_column("--groups", name, names))
-            for name, label in rows[has_header:]
-            if label
-        ]
+    if path.suffix.lower() == ".npy":
+        try:
+            return np.load(path)
+        except (ValueError, EOFError) as error:
+            raise InputError(f"{path}: It is not a NumPy array of numbers.") from error
+    frame = read_frame(path, notes=[])
+    if frame.shape[1] > 1 and not pd.api.types.is_numeric_dtype(frame.iloc[:, 0]):
+        frame = frame.set_index(frame.columns[0])
+    for axis, labels in enumerate(frame.axes):  # pandas and R number an axis that has no labels.
+        if any(list(labels) == [str(k + first) for k in range(len(labels))] for first in (0, 1)):
+            frame = frame.set_axis(pd.RangeIndex(len(labels)), axis=axis)
+    return frame.iloc[:, 0] if frame.shape[1] == 1 else frame.squeeze()
 
 
 def _seed(text: str) -> int:

@@ -6,6 +6,7 @@ import os
 import shlex
 import subprocess
 import sys
+import warnings
 from importlib.metadata import EntryPoint
 from pathlib import Path
 
@@ -15,7 +16,6 @@ import pytest
 
 import knockoff_plugins as kp
 from knockoff_plugins.cli import dispatch, main
-from knockoff_plugins.cli.wording import for_terminal
 from knockoff_plugins.contract.registry import registry
 
 SELECT = "select data.csv --target y --seed 1 "
@@ -136,7 +136,7 @@ def test_the_recorded_command_repeats_an_unseeded_run(table, knockoffs):
 
 
 def test_an_empty_selection_is_strict_json_and_names_flags(table, knockoffs):
-    assert "--copies" in knockoffs(SELECT + "-q 0.01 -o out.json")
+    assert "--copies" in knockoffs(SELECT + "--rule threshold -q 0.01 -o out.json")
     written = json.loads(Path("out.json").read_text(), parse_constant=pytest.fail)
     assert (written["selected"], written["threshold"]) == ([], None)
 
@@ -195,15 +195,107 @@ def test_a_failed_write_keeps_the_earlier_file_and_still_prints(table, capsys, m
 
 @pytest.mark.parametrize(
     "column",
-    [[f"P{row}" for row in range(300)], range(300), pd.date_range("2020-01-01", periods=300), "y"],
-    ids=["text id", "row number", "date", "copy of y"],
+    [[f"P{row}" for row in range(300)], range(300), pd.date_range("2020-01-01", periods=300)],
+    ids=["text id", "row number", "date"],
 )
-def test_an_unusable_column_names_the_flag_that_drops_it(table, knockoffs, column):
-    table.assign(**{"my $col": table[column] if isinstance(column, str) else column}).to_csv(
-        "data.csv", index=False
-    )
-    assert "--ignore 'my $col'" in knockoffs(SELECT, status=1)
-    assert "Selected" in knockoffs(SELECT + "--ignore 'my $col'")
+def test_an_id_or_a_date_is_set_aside_with_a_note(table, knockoffs, column):
+    clean = json.loads(knockoffs(SELECT + "--format json"))
+    table.assign(extra=column).to_csv("data.csv", index=False)
+    printed = json.loads(knockoffs(SELECT + "--format json"))
+    assert printed["table"] == clean["table"]
+    assert printed["notes"][0].startswith("Set aside as a")
+
+
+def test_one_message_names_every_fault_and_a_command_that_works(table, knockoffs):
+    faulty = table.assign(**{"my $col response=partial": table["y"], "µ": 1.5}).astype({"f1": object})
+    faulty.loc[3, "f1"] = "1.9."
+    faulty.loc[::10, "f2"] = -999
+    faulty.to_csv("data.csv", index=False, encoding="cp1252")
+    message = knockoffs(SELECT, status=1)
+    assert all(word in message for word in ("--encoding", "'1.9.'", "-999", "'my $col response=partial'"))
+    assert "Selected" in knockoffs(message.splitlines()[-1].strip().removeprefix("knockoffs"))
+
+
+def test_no_command_is_offered_that_cannot_help(table, knockoffs):
+    table.assign(y=[f"<{row}" for row in range(300)]).to_csv("data.csv", index=False)
+    assert "knockoffs select" not in knockoffs(SELECT, status=1)
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_outcomes_join_by_sample_in_any_order(table, knockoffs, transposed):
+    table[:290].to_csv("data.csv", index=False)
+    expected = json.loads(knockoffs(SELECT + "--covariates f0 --format json"))
+    table.index = [f"s{row}" for row in range(300)]
+    features = table.drop(columns=["y", "f0"])[:295]
+    (features.T if transposed else features).rename_axis("name").to_csv("data.csv")
+    outcomes = table[["f0", "y"]].drop(table.index[290:295]).assign(unused="<1")
+    outcomes.sample(frac=1, random_state=0).rename_axis("sample").to_csv("outcomes.tsv", sep="\t")
+    line = SELECT + "--outcomes outcomes.tsv --covariates f0 --format json"
+    if transposed:
+        assert knockoffs(line, status=1).rstrip().endswith("--transpose")
+    printed = json.loads(knockoffs(line + " --transpose" * transposed))
+    assert printed["table"][:-1] == [pytest.approx(row) for row in expected["table"][1:]]
+    assert sum("Left out 5 sample(s)" in note for note in printed["notes"]) == 2
+    assert list(printed["input_sha256"]) == ["data.csv", "outcomes.tsv"]
+    pd.concat([outcomes, outcomes[:1]]).to_csv("outcomes.tsv", sep="\t")
+    assert "repeat the id 's0'" in knockoffs(line + " --transpose" * transposed, status=1)
+
+
+@pytest.mark.parametrize(
+    ("flags", "settings"),
+    [
+        ("", {"clusters": ["subject"]}),
+        ("--ignore subject", {"clusters": ["subject"]}),
+        ("--features 'f*'", {"clusters": ["subject"]}),
+        ("--independent", {"clusters": False}),
+        ("--clusters f0 f1 --weights f2 --exposure F3", {"clusters": ["f0", "f1"], "exposure": ["f3"]}),
+        ("--composition --response ordinal", {"composition": True, "response": "ordinal"}),
+        ("--composition f1 f2 --event-value 2 3", {"composition": ["f1", "f2"], "event": ["2", "3"]}),
+    ],
+)
+def test_the_design_reaches_the_function(table, knockoffs, monkeypatch, flags, settings):
+    seen = {}
+
+    def spy(X, y, **given):
+        seen.update(given, columns=list(X))
+        raise KeyboardInterrupt
+
+    table.assign(subject=np.arange(300) % 60).to_csv("data.csv", index=False)
+    monkeypatch.setattr(kp, "knockoff_filter", spy)
+    knockoffs(SELECT + flags, status=130)
+    assert {key: seen[key] for key in settings} == settings
+    assert ("subject" in seen["columns"]) == (seen["clusters"] == ["subject"])
+
+
+@pytest.mark.parametrize("row_names", [False, True])
+def test_a_covariance_and_a_mean_from_files_are_matched_by_name(table, knockoffs, row_names):
+    X = table.drop(columns="y")
+    X.cov().iloc[::-1, ::-1].to_csv("S.csv", index=row_names)
+    mean = X.mean()[::-1]
+    (mean if row_names else mean.to_frame().T).to_csv("m.csv", index=row_names)
+    flags = "--sampler gaussian --sampler-option covariance=@S.csv --sampler-option mean=@m.csv"
+    printed = json.loads(knockoffs(f"{SELECT} {flags} --format json"))
+    options = {"covariance": X.cov().to_numpy(), "mean": X.mean().to_numpy()}
+    result = kp.knockoff_filter(X, table["y"], rng=1, sampler="gaussian", sampler_options=options)
+    np.testing.assert_allclose([row["W"] for row in printed["table"]], result.W, atol=1e-4)
+
+
+def test_a_table_is_printed_as_utf8_whatever_the_terminal(table, monkeypatch):
+    table.rename(columns={"f0": "größe 温度"}).to_csv("data.csv", index=False)
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii"))
+    assert main(shlex.split(SELECT + "--format csv")) == 0
+    assert "größe 温度" in sys.stdout.buffer.getvalue().decode()
+
+
+def test_only_our_own_warnings_are_shown(table, capsys, monkeypatch):
+    def noisy(*_, **__):
+        warnings.warn("theirs", FutureWarning, stacklevel=1)
+        warnings.warn("ours", kp.KnockoffWarning, stacklevel=1)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(kp, "knockoff_filter", noisy)
+    main(shlex.split(SELECT))
+    assert capsys.readouterr().err == "knockoffs: warning: ours\n"
 
 
 @pytest.mark.parametrize(
@@ -218,7 +310,7 @@ def test_an_unusable_column_names_the_flag_that_drops_it(table, knockoffs, colum
         (SELECT + "--statistic lasso_coefdif", 1, "Did you mean 'lasso_coefdiff'"),
         (SELECT + "--statistic py:absent:f", 1, "PYTHONPATH"),
         (SELECT + "--statistic-option folds", 2, "a name, = and a value"),
-        (SELECT + "--draws 2 --offset 0", 1, "--offset 0"),
+        (SELECT + "--draws 2 --offset 0", 1, "offset=0"),
         (SELECT + "--kfwer 0.05 5", 1, "whole number"),
         (SELECT + "--encoding rot13", 2, "rot13"),
         ("calibrate data.csv --p 10", 1, "do not go with FILE"),
@@ -228,13 +320,6 @@ def test_an_unusable_column_names_the_flag_that_drops_it(table, knockoffs, colum
 )
 def test_errors_are_messages(table, knockoffs, line, status, cause):
     assert cause in knockoffs(line, status)
-
-
-def test_keywords_become_flags():
-    message = "At fdr=0.1, try copies=5, groups=\"auto\" or kfwer=(5, 0.05). Column 'draws=2' stays."
-    assert for_terminal(message) == (
-        "At --fdr 0.1, try --copies 5, --groups auto or --kfwer 5 0.05. Column 'draws=2' stays."
-    )
 
 
 def test_demo_counts_its_selections_against_the_truth(knockoffs):
@@ -302,7 +387,8 @@ def test_every_flag_is_in_the_manual(knockoffs, monkeypatch, command):
         lambda parser: flags.extend(action.option_strings for action in parser._actions),
     )
     knockoffs(f"{command} --help")
-    manual = (Path(__file__).parents[2] / "docs" / "cli.md").read_text(encoding="utf-8")
+    docs = Path(__file__).parents[2] / "docs"
+    manual = "".join((docs / page).read_text(encoding="utf-8") for page in ("cli.md", "files.md"))
     long = [next(flag for flag in names if flag.startswith("--")) for names in flags if names]
     assert long
     assert [flag for flag in long if f"`{flag}" not in manual] == []

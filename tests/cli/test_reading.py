@@ -4,6 +4,7 @@ import argparse
 import bz2
 import gzip
 import lzma
+import shlex
 
 import numpy as np
 import openpyxl
@@ -13,7 +14,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import knockoff_plugins as kp
-from knockoff_plugins.cli.data import add_data_arguments, load_data
+from knockoff_plugins.cli.data import add_data_arguments, load_data, read_frame
+from knockoff_plugins.cli.remedies import flags_of
+
+pytestmark = pytest.mark.filterwarnings("ignore::knockoff_plugins.KnockoffWarning")
 
 CLEAN = """y,dose,site,income
 1.5,0.25,north,52000.5
@@ -61,16 +65,17 @@ SAME = {
     "CR": CLEAN.replace("\n", "\r"),
     "tabs": CLEAN.replace(",", "\t"),
     "semicolons": SEMICOLONS,
-    "decimal commas": SEMICOLONS.replace(".", ","),
     "blank rows": "\n" + CLEAN.replace("\n", "\n \n") + ",,,\n",
     "padded cells": CLEAN.replace(",", " ,  "),
     "padded quotes": CLEAN.replace(",north", ', "north"'),
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "trailing separators in the data": LINES[0] + "".join(LINES[1:]).replace("\n", ",\n"),
     "NA": CLEAN.replace(",,", ",NA,"),
-    "point for missing": CLEAN.replace("0.75,,", "0.75,.,"),
     "typographic minus": CLEAN.replace("-", "−").replace("0.5,", "+5e-1,"),
     "separate accents": CLEAN.replace("ü", "u\u0308"),
+    "UTF-16": CLEAN.encode("utf-16"),
+    "big-endian UTF-16": ("\ufeff" + CLEAN).encode("utf-16-be"),
+    "UTF-32": CLEAN.encode("utf-32"),
 }
 
 
@@ -78,6 +83,43 @@ SAME = {
 @pytest.mark.filterwarnings("error")
 def test_forms_that_need_no_flag(write, text):
     assert_clean(write(text))
+
+
+NOTED = {
+    "title": ("Trial 7, by site\n\n" + CLEAN, r"line\(s\) 1\."),
+    "padded title": ("Trial 7,,,\nMade:,May,,\n" + CLEAN, r"line\(s\) 1, 2\."),
+    "comments": ("#a,b,c,d\n#1,1,1,1\n" + CLEAN, r"line\(s\) 1, 2\."),
+    "declared separator": ("sep=:\n" + CLEAN.replace(",", ":"), r"line\(s\) 1\."),
+    "two header rows": ("out,in,in,in\n" + CLEAN, r"line\(s\) 1\."),
+    "units": (LINES[0] + "kg,mg,,EUR\n" + "".join(LINES[1:]), r"line\(s\) 2\."),
+    "header again": ("".join([*LINES[:3], LINES[0], *LINES[3:]]), r"line\(s\) 4\."),
+    "total and footnote": (CLEAN + "Total,1,,5\n\nSource: the ward\n", r"line\(s\) 7, 9\."),
+    "stray cell": (CLEAN.replace("\n", ",\n").replace("1200,", "1200,check"), r"cell\(s\) E3\."),
+    "decimal commas": (SEMICOLONS.replace(".", ","), "decimal marks"),
+    "decimal commas with tabs": (CLEAN.replace(",", "\t").replace(".", ","), "decimal marks"),
+    "thousands": (CLEAN.replace("52000.5", '"52,000.5"'), "thousands"),
+    "thousands points": (SEMICOLONS.replace(".", ",").replace("1200", "1.200"), "thousands"),
+    "thousands spaces": (CLEAN.replace("52000", "52\u00a0000"), "thousands"),
+    "point for missing": (CLEAN.replace("0.75,,", "0.75,.,"), "'.' was read as a missing cell"),
+    "spreadsheet error": (CLEAN.replace("0.75,,", "0.75,#DIV/0!,"), "'#DIV/0!' was read as a missing cell"),
+    "percent": (LINES[0] + "".join(LINES[1:]).replace("\n", "%\n"), "sign %"),
+    "spaces": (CLEAN.replace(",,", ",NA,").replace(",", " "), "Spaces"),
+    "aligned": (" " + CLEAN.replace(",,", ",NA,").replace(",", "   "), "Spaces"),
+}
+
+
+@pytest.mark.parametrize(("text", "note"), NOTED.values(), ids=NOTED)
+def test_forms_with_one_reading_are_read_with_a_note(write, text, note):
+    with pytest.warns(kp.KnockoffWarning, match=note):
+        assert_clean(write(text))
+
+
+def test_a_header_may_start_with_a_hash(write):
+    assert list(read_frame(write("# by PLINK\n#IID\ty\ta\n" + "s\t1.5\t2\n" * 3))) == ["#IID", "y", "a"]
+
+
+def test_a_first_row_of_rare_labels_is_still_data(write):
+    assert len(read_frame(write("a,b,c\nodd,rare,n.a.\n" + "x,y,1\n" * 5))) == 6
 
 
 @pytest.mark.parametrize(("ending", "codec"), [("gz", gzip), ("bz2", bz2), ("XZ", lzma)])
@@ -96,32 +138,21 @@ def test_row_names_are_left_out(write, corner):
 
 
 FIXED_BY_A_FLAG = {
-    "title": ("Trial 7\n\n" + CLEAN, ["--skip-lines", "1-2"]),
-    "padded title": ("Trial 7,,,\n" + CLEAN, ["--skip-lines", "1"]),
-    "two header rows": ("out,in,in,in\n" + CLEAN, ["--skip-lines", "1"]),
-    "units": (LINES[0] + "kg,mg,,EUR\n" + "".join(LINES[1:]), ["--skip-lines", "2"]),
-    "header again": (CLEAN + LINES[0], ["--skip-lines", "7"]),
-    "labelled total": (CLEAN + "9,1,Total,5\n", ["--skip-lines", "7"]),
-    "unlabelled total": (CLEAN + "9.25,1.375,,175700.75\n", ["--skip-lines", "7"]),
-    "short row": (CLEAN + "1,2\n", ["--skip-lines", "7"]),
-    "long row": (CLEAN + "1,2,north,3,000\n", ["--skip-lines", "7"]),
-    "thousands": (CLEAN.replace("52000.5", '"52,000.5"'), ["--thousands", ","]),
-    "thousands points": (SEMICOLONS.replace(".", ",").replace("1200", "1.200"), ["--thousands", "."]),
-    "thousands spaces": (CLEAN.replace("52000", "52\u00a0000"), ["--thousands", "space"]),
-    "decimal commas with tabs": (CLEAN.replace(",", "\t").replace(".", ","), ["--decimal", ","]),
-    "own missing mark": (CLEAN.replace("0.75,,", "0.75,n.d.,"), ["--missing=n.d."]),
-    "Windows text": (CLEAN.encode("cp1252"), ["--encoding", "cp1252"]),
-    "UTF-16": (CLEAN.encode("utf-16"), ["--encoding", "utf-16"]),
-    "spaces": (CLEAN.replace(",,", ",NA,").replace(",", " "), ["--separator", "space"]),
+    "unlabelled total": (CLEAN + "9.25,1.375,,175700.75\n", "--skip-lines 7"),
+    "short row": (CLEAN + "1,2\n", "--skip-lines 7"),
+    "long row": (CLEAN + "1,2,north,3,000\n", "--skip-lines 7"),
+    "own missing mark": (CLEAN.replace("0.75,,", "0.75,n.d.,"), "--missing dose=n.d."),
+    "Windows text": (CLEAN.encode("cp1252"), "--encoding cp1252"),
+    "repeated name": (CLEAN.replace("\n", ",1,2\n").replace("income,1,2", "income,a,a"), "--ignore a"),
 }
 
 
 @pytest.mark.parametrize(("content", "flags"), FIXED_BY_A_FLAG.values(), ids=FIXED_BY_A_FLAG)
-def test_the_message_names_the_flag_that_works(write, content, flags):
+def test_the_error_carries_the_flag_that_works(write, content, flags):
     with pytest.raises(kp.InputError) as caught:
         load(write(content), "-t", "y")
-    assert all(word in str(caught.value) for word in flags if word != "space")
-    assert_clean(write(content), *flags)
+    assert flags_of(caught.value.remedies) == shlex.split(flags)
+    assert_clean(write(content), *shlex.split(flags))
 
 
 @pytest.mark.parametrize(
@@ -129,15 +160,16 @@ def test_the_message_names_the_flag_that_works(write, content, flags):
     [
         ("", "empty"),
         (LINES[0], "no rows"),
-        ("y,a,a\n1,2,3\n", "repeats the column name 'a'"),
-        ("y,,b\n1,2,3\n", "Column 2 has values, but no name"),
+        ("y,a,a\n1,2,3\n", "2 columns are named 'a'"),
+        ("y,,b\n1,2,3\n", "has values, but no name"),
         ("1.5,0.2,3\n2,3,4\n", "--no-header"),
         ('y,a\n1,"x\n2,z\n3,z\n', "Line 2 .* quotation mark"),
         ("y;a\n1;1.234\n2;15.000\n", "decimals or thousands"),
         ("y;a\n1,5;2.5\n2,5;3,5\n", "Line 2, column 'a': '2.5'"),
-        ('y,a\n1,"1,234"\n2,"5,678"\n', '--decimal "," or --decimal "." --thousands ","'),
+        ('y,a\n1,"1,234"\n2,"5,678"\n', "decimals or thousands"),
         ("y;a\n" + "".join(f"1;{k},5\n2;low\n3;low\n" for k in range(11)), "Line 3, column 'a': 'low'"),
-        ("y,a\n1,12%\n2,15%\n", "'12%' cannot be read as a number"),
+        ("y,a\n1,12%\n2,0.15\n", "'12%' cannot be read as a number"),
+        ('y,a\n1.5,"1,2"\n2.5,"1,3"\n3.5,2\n', "'1,2' cannot be read as a number"),
         ("y,a\n1,3\n\n2,<0.1\n", "Line 4, column 'a'"),
     ],
 )
@@ -159,7 +191,7 @@ def test_labels_that_look_alike_are_pointed_out(write):
 
 
 def test_choosing_columns(write):
-    path = write('t,dead,g_1,g_2,"a,b",zip,bad\n1,TRUE,1,2,3,01,1\n2,FALSE,2,1,4,02,?\n3,TRUE,0,0,0,01,3\n')
+    path = write('t,dead,g_1,g_2,"a,b",zip,bad\n1,TRUE,1,2,3,01,1\n2,FALSE,2,1,4,02,<1\n3,TRUE,0,0,0,01,3\n')
     survival = ["--time", "T", "--event", "dead"]
     X, y = load(path, *survival, "--ignore", "bad,g_2", "a,b", "--categorical", "zip")
     assert y.to_numpy().tolist() == [[1, 1], [2, 0], [3, 1]]
@@ -180,9 +212,9 @@ def test_a_file_without_a_header(write):
 def test_parquet(tmp_path, write):
     TABLE.fillna({"dose": -9}).set_axis(list("abcde")).to_parquet(tmp_path / "data.parquet")
     assert_clean(tmp_path / "data.parquet", "--missing", "-9")
-    with pytest.raises(kp.InputError, match="only --missing"):
+    with pytest.raises(kp.InputError, match="apply only to text"):
         load(tmp_path / "data.parquet", "-t", "y", "--skip-lines", "1")
-    with pytest.raises(kp.InputError, match="as Parquet"):
+    with pytest.raises(kp.InputError, match=r"as a \.parquet file"):
         load(write(CLEAN, "text.parquet"), "-t", "y")
 
 
@@ -195,16 +227,102 @@ def test_workbooks(tmp_path, write):
     assert_clean(path)
     book.copy_worksheet(book["data"])
     book.save(path)
-    with pytest.raises(kp.InputError, match=r"several sheets.*--sheet"):
+    with pytest.raises(kp.InputError, match="'data', 'data Copy'"):
         load(path, "-t", "y")
     assert_clean(path, "--sheet", "data")
-    with pytest.raises(kp.InputError, match="as an xlsx workbook"):
+    with pytest.raises(kp.InputError, match=r"as a \.xlsx file"):
         load(write(CLEAN, "text.xlsx"), "-t", "y")
 
 
-def test_rows_keep_their_order_across_batches(write, monkeypatch):
-    monkeypatch.setattr("knockoff_plugins.cli.readers.grid.BATCH_CELLS", 7)
-    assert_clean(write(CLEAN))
+def test_a_workbook_with_text_among_its_numbers(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["y", "a", "b"], [1.234, "2,5", "1 320"], ["0,5", 1.125, "#REF!"], [2, 3, 7]]:
+        book.active.append(row)
+    book.save(tmp_path / "data.xlsx")
+    expected = [[1.234, 2.5, 1320], [0.5, 1.125, np.nan], [2, 3, 7]]
+    np.testing.assert_array_equal(read_frame(tmp_path / "data.xlsx"), expected)
+
+
+def test_formulae_without_saved_values_are_named(tmp_path):
+    path = tmp_path / "data.xlsx"
+    TABLE.assign(double=[f"=2*B{row}" for row in range(2, 7)]).to_excel(path, index=False)
+    with pytest.raises(kp.InputError, match="'double' holds formulae that have no saved values"):
+        load(path, "-t", "y")
+    assert_clean(path, "--ignore", "double")
+
+
+CODED = pd.DataFrame({"y": [0.5, 1.5, 2.5, 3.5], "sex": [2.0, 1, 2, np.nan], "scale": [1.0, 2, 3, 5]})
+LABELS = {"sex": {1: "male", 2: "female"}, "scale": {1: "poor", 5: "good"}}
+
+
+@pytest.mark.parametrize("ending", ["dta", "sav"])
+def test_value_labels_and_missing_codes(tmp_path, ending):
+    path = tmp_path / f"data.{ending}"
+    if ending == "dta":
+        CODED.to_stata(path, write_index=False, value_labels=LABELS)
+    else:
+        pytest.importorskip("pyreadstat").write_sav(
+            CODED.fillna(9), path, variable_value_labels=LABELS, missing_ranges={"sex": [9]}
+        )
+    with pytest.warns(kp.KnockoffWarning, match=r"'scale' has labels for only some values.*'good'"):
+        frame = read_frame(path)
+    assert frame["sex"].cat.codes.tolist() == [1, 0, 1, -1]
+    assert list(frame["sex"].cat.categories) == ["male", "female"]
+    assert frame["scale"].tolist() == [1, 2, 3, 5]
+
+
+def test_sas_and_r_files(tmp_path):
+    pytest.importorskip("pyreadstat").write_xport(CODED - 1, tmp_path / "data.xpt")
+    pd.testing.assert_frame_equal(read_frame(tmp_path / "data.xpt"), CODED - 1)
+    rdata, table = pytest.importorskip("rdata"), CODED.assign(arm=pd.Categorical(list("baab")))
+    rdata.write_rda(tmp_path / "data.RData", {"table": table, "other": CODED[["sex", "scale"]], "n": 4})
+    X, y = load(tmp_path / "data.RData", "-t", "y")
+    assert (y.tolist(), X["arm"].tolist()) == (CODED["y"].tolist(), list("baab"))
+
+
+def random_table(rng):
+    rows = rng.integers(8, 260)
+    labels = np.array(
+        ["north", "a, b", 'say "no"', "Zürich", "x; y", "two\nlines"][: rng.integers(2, 7)], object
+    )
+    makers = [
+        lambda: rng.normal(size=rows) * 10.0 ** rng.integers(-8, 9),
+        lambda: rng.normal(size=rows).round(2),
+        lambda: rng.integers(0, 5000, rows).astype(float),
+        lambda: rng.choice(labels, rows),
+    ]
+    table = pd.DataFrame({f"c {j}": makers[rng.integers(4)]() for j in range(rng.integers(2, 7))})
+    return table.mask(rng.random(table.shape) < rng.choice([0, 0.1])).assign(y=makers[1]())
+
+
+def write_in_some_form(table, folder, rng):
+    def pick(*choices):
+        return choices[rng.integers(len(choices))]
+
+    if rng.random() < 0.1:
+        table.to_excel(folder / "t.xlsx", index=pick(True, False), startrow=pick(0, 3), startcol=pick(0, 2))
+        return folder / "t.xlsx"
+    separator, decimal = pick(",.", ";.", ";,", "\t.", "\t,", "|.", " .")
+    text = table.to_csv(
+        sep=separator,
+        decimal=decimal,
+        index=pick(True, False),
+        na_rep=pick("NA", "#N/A") if separator == " " else pick("", "NA", "#N/A"),
+        quoting=pick(0, 1),
+        lineterminator="\n",
+    )
+    text = pick("", "Table S1\n\n", "# made in May, by R\n") + text + pick("", "\n\n", "* estimated\n")
+    path = folder / pick("t.csv", "t.txt")
+    path.write_text(text, pick("utf-8", "utf-8-sig", "utf-16", "utf-32"), newline=pick("\n", "\r\n", "\r"))
+    return path
+
+
+def test_random_tables_in_random_forms_read_back_the_same(tmp_path):
+    for seed in range(150):
+        rng = np.random.default_rng(seed)
+        table = random_table(rng)
+        frame = read_frame(write_in_some_form(table, tmp_path, rng), notes=[]).reset_index(drop=True)
+        pd.testing.assert_frame_equal(frame, table, check_dtype=False, rtol=1e-14, atol=0, obj=f"seed {seed}")
 
 
 @settings(max_examples=40, derandomize=True, deadline=None, database=None)

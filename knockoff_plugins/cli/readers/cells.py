@@ -1,14 +1,9 @@
 """Turns a column of text cells into numbers or labels, and refuses what could be read in two ways."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
-import warnings
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import product
-from shlex import quote
+from collections import defaultdict
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -16,152 +11,181 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...errors import InputError, KnockoffWarning
-from .records import Dialect
+from ...errors import InputError, Remedy, listing
+from .layout import Dialect
 
 MISSING = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null")
-# SAS and Stata write a point for a missing number. Among labels it may be a label.
-MISSING_NUMBER = "."
+# Stands for a formula that no spreadsheet program has calculated.
+UNSAVED = "#UNSAVED"
+SPREADSHEET_ERROR = r"^#[\pL¡¿/0]{3,12}[!?]$"
+# Among labels these may be labels. "None", "-" and "ND" are not here, since they may mean zero.
+NO_NUMBER = r"(?i)^(\.|\?|--+|n\.?/?a\.?|\[?(missing|unknown|not (available|applicable|reported))\]?)$"
 THOUSANDS = {",": ",", ".": r"\.", "'": "['’]", "space": "[ \u00a0\u202f\u2009]"}
-# Digits with nothing but signs around them, such as (1.5), 12% and <0.1.
+UNITS = r"^([$€£¥] ?)?(?P<number>.*?)([ \x{a0}\x{202f}]?[%$€£¥])?$"
+# Digits with nothing but signs around them, such as (1.5), 1.99. and <0.1.
 NUMBER_LIKE = r"^[^\pL\pN]*\p{Nd}[\p{Nd}\pZ.,'’]*([eE][+-]?\d+)?[^\pL\pN]*$"
-EVIDENCE_CELLS = 200_000
+DOTTED_DATE = r"^\d\d?\.\d\d?\.(\d\d)?\d\d$|^\d{4}\.\d\d?\.\d\d?$"
+COMMAS = "Commas were read as decimal marks"
 
 
-def number_pattern(decimal: str, thousands: str | None) -> str:
-    """The regular expression of a number in one notation."""
-    point = re.escape(decimal)
-    grouped = rf"|[1-9]\d{{0,2}}({THOUSANDS[thousands]}\d{{3}})+" if thousands else ""
-    return rf"(?i)^[+−-]?(((\d+{grouped})({point}\d*)?|{point}\d+)(e[+-]?\d+)?|inf|infinity)$"
+def _matches(cells: Any, pattern: str) -> Any:
+    return pc.match_substring_regex(cells, pattern)
 
 
-def settle_decimal(cells: pa.Array, dialect: Dialect) -> str:
-    """The decimal mark: a point, unless a flag or the numbers of a file with semicolons say otherwise."""
-    if dialect.decimal or dialect.thousands or dialect.separator != ";":
-        return dialect.decimal or ("," if dialect.thousands == "." else ".")
-    cells = cells.slice(0, EVIDENCE_CELLS)
-    marked = cells.filter(pc.match_substring_regex(cells, r"^[+−-]?\d+[.,]\d+([eE][+-]?\d+)?$"))
-    certain = marked.filter(pc.invert(pc.match_substring_regex(marked, r"^[+−-]?[1-9]\d{0,2}[.,]\d{3}$")))
-    if len(marked) and not len(certain):
-        raise InputError(
-            f"In a file with semicolons, {marked[0].as_py()!r} may have decimals or thousands. "
-            "Say which with --decimal or --thousands."
-        )
-    return "," if 2 * pc.match_substring(certain, ",").true_count > len(certain) else "."
+def _count(mask: Any) -> int:
+    return pc.sum(mask).as_py() or 0
 
 
-@dataclass(frozen=True, eq=False)
+def _grouping(decimal: str) -> str:
+    return "|".join(pattern for mark, pattern in THOUSANDS.items() if mark != decimal)
+
+
+def _is_number(cells: Any, decimal: str) -> Any:
+    point, grouped = re.escape(decimal), rf"[1-9]\d{{0,2}}(({_grouping(decimal)})\d{{3}})+"
+    return _matches(
+        cells, rf"(?i)^[+−-]?(((\d+|{grouped})({point}\d*)?|{point}\d+)(e[+-]?\d+)?|inf|infinity)$"
+    )
+
+
+def _bare(cells: Any) -> Any:
+    return pc.replace_substring_regex(cells, UNITS, r"\2")
+
+
+def settle_decimal(cells: Any) -> str | None:
+    """The decimal mark that more cells need; None if each could have either, as 1,234 and 1.234 can."""
+    marked = _bare(pc.utf8_trim_whitespace(cells.filter(_matches(cells, r"\d[.,]\d"))))
+    points, commas = (_count(_is_number(marked, mark)) for mark in ".,")
+    return None if points == commas else "." if points > commas else ","
+
+
 class CellParser:
-    """Reads the columns of one file, whose rows are on `lines`."""
+    """Reads the columns of one table, whose rows are at `places`. `seen` gathers what deserves a note."""
 
-    dialect: Dialect
-    lines: np.ndarray
+    def __init__(self, dialect: Dialect, places: np.ndarray, width: int) -> None:
+        self.dialect, self.places, self.width = dialect, places, width
+        self.seen: dict[str, list[str]] = defaultdict(list)
+        # 1.234 is a fraction, unless decimal commas were seen, or semicolons hint at them.
+        self.has_points = dialect.decimal == "." or (dialect.decimal is None and dialect.separator != ";")
 
-    @cached_property
-    def markers(self) -> pa.Array:
-        """The texts that mean a missing cell."""
-        texts = {*MISSING, *self.dialect.missing} - {*self.dialect.not_missing}
-        return pa.array(["", *texts], pa.large_string())
+    def notes(self) -> list[str]:
+        return [f"{what}: column {listing(map(repr, names))}." for what, names in self.seen.items()]
 
-    def column(self, name: str, cells: pa.Array, categorical: bool) -> Any:
+    def column(self, name: str, cells: Any, missing: frozenset[str], categorical: bool) -> Any:
         """Floats if every cell is a number, and else labels."""
-        present = _without(cells, pc.is_in(cells, self.markers))
-        if not categorical:
-            candidates = _without(present, pc.equal(present, MISSING_NUMBER))
-            if (numbers := self._numbers(candidates)) is not None:
-                return numbers
-            self._refuse_broken_numbers(name, candidates)
-        labels = (
-            pc.utf8_normalize(present, "NFC") if not pc.all(pc.string_is_ascii(present)).as_py() else present
-        )
-        _warn_of_lost_code(name, cells, labels)
-        return _labels(name, labels, categorical)
+        if not categorical and (numbers := self._plain(name, cells, _as_array(missing))) is not None:
+            return numbers
+        # The rest is done once for each distinct text.
+        encoded = pa.concat_arrays(cells.chunks).dictionary_encode("encode")
+        texts, self.codes = pc.utf8_trim_whitespace(encoded.dictionary), encoded.indices.to_numpy()
+        if _count(pc.equal(texts, UNSAVED)):
+            raise InputError(
+                f"Column {name!r} holds formulae that have no saved values. Open the workbook in a "
+                "spreadsheet program, and save it again.",
+                Remedy("ignore", name),
+            )
+        present = self._blank(name, _without(texts, pc.is_in(texts, _as_array(missing))), SPREADSHEET_ERROR)
+        if not categorical and _meant_as_numbers(_without(present, _matches(present, NO_NUMBER)), self.codes):
+            return self._numbers(name, self._blank(name, present, NO_NUMBER))[self.codes]
+        if (
+            "NA" in missing
+            and _count(pc.equal(texts, "NA"))
+            and pc.all(_matches(present, "^[A-Z]{2}$")).as_py()
+        ):
+            self.seen["NA was read as missing (if it is a label, add --not-missing NA)"].append(name)
+        return self._labels(name, present, categorical).take(self.codes)
 
-    def _is_number(self, cells: pa.Array) -> pa.Array:
-        return pc.match_substring_regex(
-            cells, number_pattern(self.dialect.decimal or ".", self.dialect.thousands)
-        )
-
-    def _numbers(self, cells: pa.Array) -> np.ndarray | None:
-        decimal, thousands = self.dialect.decimal or ".", self.dialect.thousands
-        if decimal == "." and not thousands:
-            try:
-                return _floats(cells)
-            except pa.ArrowInvalid:
-                pass
-        if self._is_number(cells).false_count:
+    def _plain(self, name: str, cells: Any, markers: pa.Array) -> np.ndarray | None:
+        """The column, if Arrow reads it as it stands, or with its decimal commas as points."""
+        cells = _without(cells, pc.is_in(cells, markers))
+        try:
+            if self.has_points:
+                return cells.cast(pa.float64()).to_numpy()
+            cells = pa.concat_arrays(cells.chunks)
+            *layout, data = cells.buffers()
+            swapped = pa.py_buffer(data.to_pybytes().translate(bytes.maketrans(b",.", b".,")))
+            numbers = pa.Array.from_buffers(cells.type, len(cells), [*layout, swapped]).cast(pa.float64())
+        except pa.ArrowInvalid:
             return None
-        if thousands:
-            cells = pc.replace_substring_regex(cells, THOUSANDS[thousands], "")
-        for old, new in (("−", "-"), ("+", ""), (decimal, ".")):
-            cells = pc.replace_substring(cells, old, new)
-        return _floats(cells)
+        if not swapped.equals(data):
+            if not self.dialect.decimal:
+                return None
+            self.seen[COMMAS].append(name)
+        return numbers.to_numpy(zero_copy_only=False)
 
-    def _refuse_broken_numbers(self, name: str, cells: pa.Array) -> None:
-        """Raise for a column of numbers in another notation, or with a stray word, naming the line."""
-        if not _meant_as_numbers(cells):
-            return
-        row = pc.index(self._is_number(cells), False).as_py()
-        text, line = cells[row].as_py(), self.lines[row]
-        remedy = (
-            f"Correct it, or add --missing={quote(text)} if it marks a missing cell, or --skip-lines {line}"
+    def _blank(self, name: str, cells: Any, pattern: str) -> Any:
+        found = _matches(cells, pattern)
+        for text in cells.filter(found).to_pylist():
+            self.seen[f"{text!r} was read as a missing cell"].append(name)
+        return _without(cells, found)
+
+    def _numbers(self, name: str, written: Any) -> np.ndarray:
+        signs = pc.replace_substring_regex(written, "[^%$€£¥]", "").drop_null().unique().to_pylist()
+        cells = _bare(written) if len(signs) == 1 and signs[0] else written
+        if cells is not written:
+            self.seen[f"The sign {signs[0]} was dropped from numbers"].append(name)
+        decimal = self.dialect.decimal or settle_decimal(cells) or self._only_reading(name, cells)
+        if _count(broken := pc.invert(_is_number(cells, decimal))):
+            raise self._unreadable(name, written, broken)
+        bare = pc.replace_substring_regex(cells, _grouping(decimal), "")
+        if not bare.equals(cells):
+            self.seen["Marks between thousands were dropped"].append(name)
+        if _count(pc.match_substring(bare, ",")):
+            self.seen[COMMAS].append(name)
+        for old, new in (("−", "-"), ("+", ""), (",", ".")):
+            bare = pc.replace_substring(bare, old, new)
+        return bare.cast(pa.float64()).to_numpy(zero_copy_only=False)
+
+    def _only_reading(self, name: str, cells: Any) -> str:
+        """The decimal mark where no cell settles it."""
+        doubtful = _matches(cells, r"^[+−-]?\d+,\d{3}$" if self.has_points else r"^[+−-]?\d+[.,]\d{3}$")
+        if _count(doubtful):
+            raise InputError(
+                f"{self._place(name, cells, doubtful)} may have decimals or thousands. Say which mark the "
+                'file has for decimals, with --decimal "." or --decimal ",".',
+                Remedy("decimal", None),
+            )
+        return "."
+
+    def _place(self, name: str, cells: Any, mask: Any) -> str:
+        code = pc.index(mask, True).as_py()
+        return f"Line {self.places[np.argmax(self.codes == code)]}, column {name!r}: {cells[code].as_py()!r}"
+
+    def _unreadable(self, name: str, cells: Any, broken: Any) -> InputError:
+        """A few stray texts can be called missing. A bound such as <0.1 is no missing value."""
+        texts = cells.filter(broken).to_pylist()
+        others = f", nor can {listing(map(repr, texts[1:]), 3)}" if texts[1:] else ""
+        few = len(texts) <= 3 and not any(re.match("[<>≤≥]", text) for text in texts)
+        narrow = self.width <= 50  # A mark for one column is safer, but hundreds of flags help nobody.
+        return InputError(
+            f"{self._place(name, cells, broken)} cannot be read as a number{others}. Correct it, or see "
+            "--missing, --categorical and --ignore.",
+            Remedy("missing", {name: texts} if narrow else texts) if few else Remedy("ignore", name),
         )
-        if notations := _notations(cells):
-            remedy = f"Add {' or '.join(notations)} if that is how numbers are written"
-        raise InputError(
-            f"Line {line}, column {name!r}: {text!r} cannot be read as a number. {remedy}. For a column "
-            f"of labels add --categorical {quote(name)}, and to leave it out, --ignore {quote(name)}."
-        )
+
+    def _labels(self, name: str, texts: Any, categorical: bool) -> Any:
+        levels = [level and unicodedata.normalize("NFC", level) for level in texts.to_pylist()]
+        if not categorical and {level.lower() for level in levels if level} <= {"true", "false"}:
+            return np.array([level and level.lower() == "true" for level in levels], float)
+        first: dict[str, str] = {}
+        for level in filter(None, levels):
+            twin = first.setdefault(unicodedata.normalize("NFKC", level).casefold().rstrip("."), level)
+            if twin != level and len(level) > 2:  # Case tells short codes apart, such as genotypes Aa and AA.
+                self.seen[f"{twin!r} and {level!r} count as different categories"].append(name)
+                break
+        return pd.Categorical(levels) if categorical else pd.Series(levels).array
 
 
-def _meant_as_numbers(cells: pa.Array) -> bool:
+@cache
+def _as_array(markers: frozenset[str]) -> pa.Array:
+    return pa.array(["", *markers])
+
+
+def _meant_as_numbers(texts: Any, codes: np.ndarray) -> bool:
     """Whether most cells look like numbers, or many different ones do beside a few frequent words."""
-    every, distinct = (pc.match_substring_regex(texts, NUMBER_LIKE) for texts in (cells, cells.unique()))
+    distinct = pc.and_not(_matches(texts, NUMBER_LIKE), _matches(texts, DOTTED_DATE))
+    every = distinct.take(codes)
     return every.true_count > every.false_count or distinct.true_count > max(10, distinct.false_count)
 
 
-def _notations(cells: pa.Array) -> list[str]:
-    """The flags under which every cell is a number: the simplest for each decimal mark."""
-    fitting: dict[str, str] = {}
-    for thousands, decimal in product((None, *THOUSANDS), ".,"):
-        pattern = number_pattern(decimal, thousands)
-        if decimal != thousands and not pc.match_substring_regex(cells, pattern).false_count:
-            fitting.setdefault(
-                decimal, f'--decimal "{decimal}"' + (f' --thousands "{thousands}"' if thousands else "")
-            )
-    return list(fitting.values())
-
-
-def _without(cells: pa.Array, mask: pa.Array) -> pa.Array:
-    return pc.if_else(mask, None, cells) if mask.true_count else cells
-
-
-def _floats(cells: pa.Array) -> np.ndarray:
-    return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
-
-
-def _labels(name: str, cells: pa.Array, categorical: bool) -> Any:
-    levels = cells.drop_null().unique().to_pylist()
-    if not categorical and {level.lower() for level in levels} <= {"true", "false"}:
-        return pc.equal(pc.utf8_lower(cells), "true").cast(pa.float64()).to_numpy(zero_copy_only=False)
-    _warn_of_lookalikes(name, levels)
-    labels = cells.to_numpy(zero_copy_only=False)
-    return pd.Categorical(labels) if categorical else labels
-
-
-def _warn_of_lost_code(name: str, cells: pa.Array, labels: pa.Array) -> None:
-    """Among codes such as EU and AS, NA may well be North America."""
-    lost = pc.and_(pc.equal(cells, "NA"), labels.is_null()).true_count
-    if lost and not pc.match_substring_regex(labels, "^[A-Z]{2}$").false_count:
-        message = f"Column {name!r}: NA was read as missing. If it is a label, add --not-missing NA."
-        warnings.warn(message, KnockoffWarning, stacklevel=1)
-
-
-def _warn_of_lookalikes(name: str, levels: list[str]) -> None:
-    seen: dict[str, str] = {}
-    for level in levels:
-        twin = seen.setdefault(unicodedata.normalize("NFKC", level).casefold().rstrip("."), level)
-        if twin != level and len(level) > 2:  # Case tells short codes apart, such as genotypes Aa and AA.
-            message = f"Column {name!r} has both {twin!r} and {level!r}. They count as different categories."
-            warnings.warn(message, KnockoffWarning, stacklevel=1)
-            return
+def _without(cells: Any, mask: Any) -> Any:
+    return pc.if_else(mask, None, cells) if pc.any(mask).as_py() else cells

@@ -1,0 +1,104 @@
+"""Delimited text as a grid of cells, parsed by Arrow."""
+
+import bz2
+import csv
+import gzip
+import io
+import json
+import lzma
+import re
+import zlib
+from itertools import groupby, islice
+from pathlib import Path
+from statistics import mode
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from ...errors import InputError, Remedy
+from ...parallel.limits import require_memory
+from .layout import HEAD, Dialect, grid_of
+
+CODECS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
+# A comma comes late, since it also occurs inside the numbers of files that use the others.
+SEPARATORS = "\t;,|"
+
+
+def read_text(path: Path, dialect: Dialect) -> tuple[pa.Table, list[int]]:
+    """A row of cells for each line, and the rows that had to be cut or filled to the usual width."""
+    data = _as_utf8(path, dialect.encoding)
+    separator = dialect.separator = dialect.separator or _separator(_head(data))
+    if separator == " " and (b"  " in data or b"\t" in data):
+        data = b"\n".join(b" ".join(line.split()) for line in data.splitlines())
+    elif b'"' in data:  # Arrow takes a quotation mark after padding for part of the cell.
+        data = (
+            re.sub(b"(" + re.escape(separator.encode()) + b') +"', rb'\1"', data) if b' "' in data else data
+        )
+    width = 1 + mode([line.count(separator) for line in _head(data)[::-1]] or [0])
+    dialect.notes += ["Spaces were read as separators."] * (separator == " " and width > 1)
+    names, odd = list(map(str, range(width))), dict[int, str]()
+    cells = pa.csv.read_csv(
+        pa.BufferReader(data or b"\n"),
+        pa.csv.ReadOptions(use_threads=False, block_size=2**20 + 4000 * width, column_names=names),
+        pa.csv.ParseOptions(
+            delimiter=separator,
+            newlines_in_values=b'"' in data,
+            ignore_empty_lines=False,
+            invalid_row_handler=lambda row: odd.update({row.number - 1: row.text}) or "skip",
+        ),
+        pa.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
+    )
+    rows = {at: next(csv.reader([text[:100_000]], delimiter=separator)) for at, text in odd.items()}
+    if odd:
+        places = np.r_[np.setdiff1d(np.arange(len(cells) + len(odd)), list(odd)), list(odd)]
+        cells = pa.concat_tables([cells, grid_of(rows.values(), width)]).take(places.argsort())
+    if b'"' in data and len(cells) < data.count(b"\n"):
+        _refuse_open_quote(cells, separator)
+    return cells, [at for at, row in rows.items() if len(row) < width or "".join(row[width:]).strip()]
+
+
+def _as_utf8(path: Path, encoding: str | None) -> bytes:
+    codec, data = CODECS.get(path.suffix.lower(), io), io.BytesIO()
+    # At its peak, reading takes five times the text's size, and numbers pack threefold.
+    size = 5 * path.stat().st_size * (1 if codec is io else 3)
+    require_memory(size / 8, "Reading this file", "Convert it to Parquet, which needs less.")
+    try:
+        with codec.open(path, "rb") as file:
+            text = io.TextIOWrapper(file, encoding or json.detect_encoding(file.peek(4)))
+            data.writelines(map(str.encode, iter(lambda: text.read(2**16), "")))
+        return data.getvalue()
+    except UnicodeError as error:
+        raise InputError(
+            f"It is not {encoding or 'Unicode'} text. Name its encoding with --encoding: in Western Europe "
+            "and the Americas, Excel writes cp1252. Other formats need their ending, such as .xlsx.",
+            Remedy("encoding", None if encoding else "cp1252"),
+        ) from error
+    except (EOFError, zlib.error, lzma.LZMAError) as error:
+        raise InputError(f"It is damaged or cut short: {error}.") from error
+
+
+def _head(data: bytes) -> list[str]:
+    """The first lines that are no comments, with what is in quotes left out."""
+    lines = islice((line for line in io.BytesIO(data) if line.strip() and line[:1] != b"#"), HEAD)
+    return re.sub(r'"[^"]*"', "", b"".join(lines).decode()).rstrip("\n").split("\n")
+
+
+def _separator(head: list[str]) -> str:
+    """The mark that cuts the longest run of lines into equal numbers of cells, or else a space."""
+
+    def longest_run(mark: str) -> int:
+        return max(len(list(run)) for count, run in groupby(line.count(mark) for line in head) if count)
+
+    usual = [mark for mark in SEPARATORS if 2 * sum(mark in line for line in head) > len(head)]
+    return head[0][4] if re.match("sep=.", head[0]) else max(usual, key=longest_run, default=" ")
+
+
+def _refuse_open_quote(cells: pa.Table, separator: str) -> None:
+    """Raise if a cell that spans lines holds what look like whole rows."""
+    whole_row = rf"\n([^\n]*\x{{{ord(separator):x}}}){{{np.clip(cells.num_columns - 1, 1, 100)}}}"
+    for column in cells.itercolumns():
+        if (row := pc.index(pc.match_substring_regex(column, whole_row), True).as_py()) >= 0:
+            raise InputError(f"Line {row + 1} has a quotation mark that is not closed.")
