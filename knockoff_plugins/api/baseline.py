@@ -1,4 +1,4 @@
-"""Benjamini-Hochberg on least-squares z-scores: the classical method that knockoffs are compared with."""
+"""Regression with Benjamini-Hochberg: the classical method that knockoffs are compared with."""
 
 from __future__ import annotations
 
@@ -7,12 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import special, stats
+from scipy import stats
 
-from ..errors import InputError, require_level
-from ..inputs.dataset import Dataset, make_dataset
-from ..numerics.linalg import cross, gram, inverse, matmul, standardise
-from ..parallel.limits import require_memory
+from ..pipeline.settings import OF_DATA, Settings, takes_settings
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +21,8 @@ class BaselineResult:
     selected, selected_names
         The positions, ascending, and the names of the selected columns.
     z_scores, p_values, q_values
-        One for each of the user's columns. A constant column has 0, 1 and 1.
+        One for each of the user's columns. A column that is not tested has 0, 1 and 1. Where several
+        coefficients are tested together, z is the positive normal deviate with their p-value.
     """
 
     selected: np.ndarray
@@ -34,22 +32,13 @@ class BaselineResult:
     q_values: np.ndarray
 
 
-def benjamini_hochberg(X: Any, y: Any, *, fdr: float = 0.1) -> BaselineResult:
-    """Select by the Benjamini-Hochberg procedure on the coefficients of a least-squares fit.
+@takes_settings(only=("fdr", "response", *OF_DATA))
+def benjamini_hochberg(X: Any, y: Any, **settings: Any) -> BaselineResult:
+    """Select by the Benjamini-Hochberg procedure on the Wald tests of one regression on all the columns.
 
-    The fit has an intercept, and the two-sided p-values come from Student's t. The procedure has no proof
-    of FDR control here, because the z-scores of correlated columns are dependent.
-
-    Parameters
-    ----------
-    X, y
-        Complete numeric features, with at least two more rows than columns, and a numeric response.
-    fdr
-        The target false discovery rate.
-
-    Returns
-    -------
-    BaselineResult
+    The regression is that of `Result.effects`: least squares, or a logistic, multinomial, proportional-odds,
+    Poisson or Cox model. It needs more rows than terms. The procedure has no proof of FDR control here,
+    because the tests of correlated columns are dependent. The keywords are those of `knockoff_filter`.
 
     Examples
     --------
@@ -57,37 +46,20 @@ def benjamini_hochberg(X: Any, y: Any, *, fdr: float = 0.1) -> BaselineResult:
     >>> benjamini_hochberg(X[:, :5], X[:, 2] + X[:, 5], fdr=0.01).selected
     array([2])
     """
-    require_level("fdr", fdr)
-    data = make_dataset(X, y, response="continuous")
-    _require_least_squares(data)
-    z, p_values, q_values = np.zeros(len(data.units)), np.ones(len(data.units)), np.ones(len(data.units))
-    freedom = len(data.X) - len(data.columns) - 1
-    z[data.columns] = _z_scores(standardise(data.X), standardise(data.outcome.values), freedom)
-    p_values[data.columns] = 2 * special.stdtr(freedom, -np.abs(z[data.columns]))
-    q_values[data.columns] = stats.false_discovery_control(p_values[data.columns])
-    selected = np.flatnonzero(q_values <= fdr)
-    return BaselineResult(selected, [data.table.names[j] for j in selected], z, p_values, q_values)
+    from ..results.refit import refit
 
-
-def _require_least_squares(data: Dataset) -> None:
-    n, p = data.X.shape
-    if n < p + 2:
-        raise InputError(f"Least squares on {p} columns needs {p + 2} rows or more, but there are {n}.")
-    faults = {
-        "categorical": data.columns[data.levels > 0],
-        "incomplete": data.columns[data.incomplete],
-        "duplicated or collinear": np.array(list(data.redundant)),
-    }
-    for fault, columns in faults.items():
-        if len(columns):
-            names = data.table.quote(columns)
-            raise InputError(f"Least squares cannot test {fault} columns: {names}. knockoff_filter can.")
-    require_memory(2 * n * p + 3 * p**2, f"Least squares on {p} columns", "Use fewer columns.")
-
-
-def _z_scores(X: np.ndarray, y: np.ndarray, freedom: int) -> np.ndarray:
-    unscaled = inverse(gram(X), "The correlation matrix of X")
-    coefficients = matmul(unscaled, cross(X, y))
-    # Without a floor, the rounding errors of an exact fit would be tested against each other.
-    variance = max(float(np.sum((y - matmul(X, coefficients)) ** 2)) / freedom, 1e-16)
-    return coefficients / np.sqrt(variance * unscaled.diagonal())
+    given = Settings(**settings)
+    data = given.dataset(X, y)
+    fitted = refit(data, data.columns, cautious=False)
+    owners = data.units[[term.column for term in fitted.terms]]
+    # The last entries serve the columns that are not tested, whose unit is -1.
+    z, p_values, q_values = (np.full(data.units.max() + 2, untested) for untested in (0.0, 1.0, 1.0))
+    for unit in np.unique(owners):
+        places = np.flatnonzero(owners == unit)
+        p_values[unit] = fitted.test(places)
+        t = fitted.coefficients[places] / np.sqrt(fitted.covariance.diagonal()[places])
+        z[unit] = t[0] if len(places) == 1 else stats.norm.isf(p_values[unit] / 2)
+    q_values[:-1] = stats.false_discovery_control(p_values[:-1])
+    selected = np.flatnonzero(q_values[data.units] <= given.fdr)
+    names = [data.table.names[j] for j in selected]
+    return BaselineResult(selected, names, z[data.units], p_values[data.units], q_values[data.units])

@@ -2,24 +2,31 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from ..contract.decision import Decision
-from ..errors import require_choice
+from ..errors import require_choice, require_level
+from ..inputs.assumptions import qualified
 from ..inputs.dataset import Dataset
 from ..pipeline.direction import directions
 from ..pipeline.plan import Plan
 from ..results import text
 from ..results.findings import Findings
+from ..results.source import Source
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Result(Findings):
     __doc__ = Findings.__doc__
+
+    _source: Source
 
     @classmethod
     def of(cls, data: Dataset, plan: Plan, decision: Decision, seed: int, notes: list[str]) -> Result:
@@ -34,11 +41,37 @@ class Result(Findings):
             towards={j: levels[1] for j, levels in data.table.levels.items() if len(levels) == 2},
             rows=len(data.X),
             classes=data.outcome.classes,
+            class_counts=np.bincount(data.outcome.values).tolist() if data.outcome.classes else [],
+            guarantee=qualified(decision.guarantee, data),
             methods={role: method.spec.name for role, method in plan.methods.items()},
             reasons={role: method.reason for role, method in plan.methods.items() if method.reason},
             notes=[*data.notes, *notes],
             settings=_repeating(plan, data.outcome.kind, seed),
+            _source=Source(data, selected),
         )
+
+    def effects(self, level: float = 0.95) -> pd.DataFrame:
+        """The size of each selected feature's effect, in the user's units, from an ordinary regression.
+
+        The regression has the run's covariates, clusters, weights and exposure, and imputes missing cells. It
+        adjusts for the unselected columns too: all of them if the rows allow, or else those that are
+        correlated with a selected one.
+
+        Parameters
+        ----------
+        level
+            The expected share of the intervals that cover their effect. They are wider than ordinary ones,
+            because the same data chose the features.
+
+        Returns
+        -------
+        DataFrame
+            `feature`; its `level`, which is compared with the first; the `estimate`, with `low` and `high`;
+            and their `scale`: a slope, or an odds, rate or hazard ratio. A column that others determine has
+            NaN. ``attrs["reference"]`` has each category's first level.
+        """
+        require_level("level", level)
+        return self._source.effects(level)
 
     def plot(self, ax: Axes | None = None, *, kind: str = "statistics") -> Axes:
         """Draw the ranked evidence ("statistics"), its "importance" scores, or the "discoveries" by q."""

@@ -59,7 +59,8 @@ def calibrate(
         ``{label: settings}``, for methods that differ in more than their names. Settings may hold the
         keywords that choose and tune a method; the other arguments are their defaults.
     responses
-        Any of linear, nonlinear, curved, skewed, heteroscedastic, binary, multiclass, count and survival.
+        Any of linear, nonlinear, curved, skewed, heteroscedastic, binary, ordinal, multiclass, count and
+        survival. With clusters, each adds an effect of its own to y, as large as the noise.
     runs
         The number of planted responses of each kind.
     signals
@@ -141,7 +142,8 @@ class _Runs:
         case, seed = self.cases[k], to_seed(stream(self.seed, "simulate", run + 1))
         scenario = SCENARIOS[case.scenario]
         y, truth = plant(self.data, scenario, self.signals, self.amplitude, stream(seed, "simulate"))
-        return decide(case.plan, case.model, replace(self.data, response=y), seed, threads), truth
+        data = replace(self.data, response=y, exposure=self.data.exposure if y.kind == "count" else None)
+        return decide(case.plan, case.model, data, seed, threads), truth
 
 
 def _cases(

@@ -40,8 +40,10 @@ class Scenario:
     link: Callable[[np.ndarray], np.ndarray] = _unchanged
     noisy: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
 
-    def response(self, signals: np.ndarray, weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        m = self.link(self.term(signals) @ weights)
+    def response(
+        self, signals: np.ndarray, weights: np.ndarray, shifts: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        m = self.link(self.term(signals) @ weights) + shifts
         return self.noisy(m, rng.standard_normal(len(m))) if self.noisy else respond(m, self.kind, rng)
 
 
@@ -52,6 +54,7 @@ SCENARIOS = {
     "skewed": Scenario(noisy=lambda m, noise: np.exp(standardise(m + noise))),
     "heteroscedastic": Scenario(noisy=lambda m, noise: m + noise * np.abs(m if m.any() else 1)),
     "binary": Scenario("binary", link=_doubled),
+    "ordinal": Scenario("ordinal", noisy=lambda m, noise: np.digitize(standardise(m + noise), [-1, 0, 0.7])),
     **{kind: Scenario(kind) for kind in ("multiclass", "count", "survival")},
 }
 
@@ -68,8 +71,19 @@ def plant(
     for k, j in enumerate(chosen):
         columns[:, k] = _as_signal(data.X[:, j], levels[j], rng)
     weights = rng.choice([-1.0, 1.0], signals) * amplitude / np.sqrt(n)
-    y = read_response(scenario.response(columns, weights, rng), scenario.kind, data.table)
+    shifts = _shifts(data, scenario.kind, rng)
+    y = read_response(scenario.response(columns, weights, shifts, rng), scenario.kind, data.table)
     return y, np.isin(np.arange(len(representatives)), units[chosen])
+
+
+def _shifts(data: Dataset, kind: str, rng: np.random.Generator) -> np.ndarray:
+    """What the study's design adds to the linear predictor: each cluster's effect, and a count's exposure."""
+    shifts = np.zeros(len(data.X))
+    if data.clusters is not None:  # as large as the noise
+        shifts += rng.standard_normal(data.clusters.max() + 1)[data.clusters]
+    if data.exposure is not None and kind == "count":  # whose log mean is half the predictor
+        shifts += 2 * np.log(data.exposure / data.exposure.mean())
+    return shifts
 
 
 def _as_signal(column: np.ndarray, levels: int, rng: np.random.Generator) -> np.ndarray:

@@ -46,7 +46,7 @@ def covariate_terms(covariates: Table, X: Table, tested: np.ndarray) -> np.ndarr
     if not curved and len(covariates.names) < 2:
         return base
     judge = _Judge(X, tested, base, n // ROWS_PER_TERM)
-    shapes = judge.rationed([_shape(column) for column in curved])
+    shapes = judge.rationed([shape_terms(column) for column in curved])
     optional = judge.clear(_products(numeric, labels))
     for column in curved:
         optional += judge.clear(_many_levels(column), n // 3)
@@ -59,7 +59,7 @@ def _require_room(n: int, width: int, names: list[Hashable]) -> None:
     require_memory(5.0 * n * width, task, advice)
 
 
-def _shape(column: np.ndarray) -> np.ndarray:
+def shape_terms(column: np.ndarray) -> np.ndarray:
     """Terms beyond the slope: levels, or a natural cubic spline of the normal scores."""
     values, codes = np.unique(column, return_inverse=True)
     if len(values) <= min(FEW_VALUES, len(column) // ROWS_PER_TERM):

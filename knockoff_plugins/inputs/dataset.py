@@ -9,10 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from .clusters import LEAST_CLUSTERS, combined_codes, split_large
-from .columns import indicators
 from .composition import with_log_ratios
-from .covariates import covariate_terms
 from .groups import labels_of
 from .hypotheses import make_hypotheses
 from .marks import Marks
@@ -21,6 +18,7 @@ from .redundancy import Relation
 from .response import Response
 from .rows import usable_rows
 from .screening import informative, refuse_known_y
+from .structure import declared_structure, with_undeclared
 from .table import Table, read_only
 
 
@@ -44,11 +42,13 @@ class Dataset:
         For each duplicated or collinear column, the columns and standardised weights that rebuild it.
     covariates, covariate_columns
         The terms that are adjusted for, and the positions of the covariates that are columns of the table.
-    covariate_sources, exposure_terms
-        How many variables those terms come from, and how many of the last terms stand for the exposure, on
-        which the model of X conditions too.
+    terms
+        How many of those terms, in order, stand for each of "covariates", "exposure", "large clusters" and
+        "stretches" of rows.
     clusters, weights, exposure
         For each row: a code 0, 1, ...; a positive weight, with mean 1; a positive exposure. Or None.
+    dependence
+        What showed that rows are dependent, if the user did not say so. Otherwise empty.
     parts
         The positions of the columns that form a composition.
     """
@@ -63,11 +63,11 @@ class Dataset:
     response: Response | None
     covariates: np.ndarray | None
     covariate_columns: np.ndarray
-    covariate_sources: int
-    exposure_terms: int
+    terms: dict[str, int]
     clusters: np.ndarray | None
     weights: np.ndarray | None
     exposure: np.ndarray | None
+    dependence: str
     parts: np.ndarray
     notes: list[str]
 
@@ -123,10 +123,12 @@ def make_dataset(
     outcome = None if inputs.y is None else inputs.y.on_rows(rows)
     table = _as_log_ratios(inputs.table.on_rows(rows), inputs.parts, composition is None, notes)
     beside = {what: found.table.on_rows(rows) for what, found in inputs.beside.items()}
-    large, codes = _clusters(beside.get("clusters"), notes)
-    adjusted, exposure_terms = _terms(beside, large, table, inputs.tested)
+    structure, tested = declared_structure(beside, table, inputs.tested, notes), inputs.tested
+    if outcome is not None and structure.clusters is None and clusters is not False:
+        structure, tested = with_undeclared(structure, table, tested, outcome, notes)
+    adjusted = structure.covariates
 
-    tested = informative(table, inputs.tested, adjusted, notes)
+    tested = informative(table, tested, adjusted, notes)
     if outcome is not None:
         refuse_known_y(table, tested, outcome, adjusted)
     hypotheses = make_hypotheses(table, tested, labels, isinstance(groups, str), notes)
@@ -142,12 +144,11 @@ def make_dataset(
         response=outcome,
         covariates=adjusted,
         covariate_columns=inputs.beside["covariates"].inside if "covariates" in beside else tested[:0],
-        covariate_sources=sum(len(beside[what].names) for what in beside.keys() & {"covariates", "exposure"})
-        + (large is not None),
-        exposure_terms=exposure_terms,
-        clusters=codes,
+        terms={what: block.shape[1] for what, block in structure.terms.items()},
+        clusters=None if structure.clusters is None else read_only(structure.clusters),
         weights=read_only(numbers["weights"] / numbers["weights"].mean()) if "weights" in beside else None,
         exposure=read_only(numbers["exposure"]) if "exposure" in beside else None,
+        dependence=structure.finding or inputs.finding,
         parts=inputs.parts,
         notes=notes,
     )
@@ -164,33 +165,3 @@ def _as_log_ratios(table: Table, parts: np.ndarray, recognised: bool, notes: lis
         "is tested as its log-ratio to the row's typical part."
     )
     return with_log_ratios(table, parts)
-
-
-def _clusters(labels: Table | None, notes: list[str]) -> tuple[np.ndarray | None, np.ndarray | None]:
-    """The levels of the clusters that are adjusted for as a covariate, and the codes of the others."""
-    if labels is None:
-        return None, None
-    large, codes = split_large(combined_codes(labels.values))
-    if large is not None:
-        notes.append(
-            f"There are too few clusters of similar size to compare ({LEAST_CLUSTERS} are needed), so "
-            f"{large.max()} of them were adjusted for as a covariate. That assumes that such a cluster only "
-            "shifts its rows, and it leaves nothing to test in a column that is constant within each."
-        )
-    return large, None if codes is None else read_only(codes)
-
-
-def _terms(
-    beside: dict[str, Table], large: np.ndarray | None, table: Table, tested: np.ndarray
-) -> tuple[np.ndarray | None, int]:
-    """All that is adjusted for, and how many of the last columns stand for the exposure."""
-    blocks = [covariate_terms(beside["covariates"], table, tested)] if "covariates" in beside else []
-    blocks += [] if large is None else [indicators(large, large.max() + 1)]
-    if "exposure" in beside:
-        blocks.append(
-            covariate_terms(Table(np.log(beside["exposure"].values), ["exposure"], {}), table, tested)
-        )
-    terms = np.hstack(blocks) if blocks else np.empty((1, 0))
-    if not np.ptp(terms, axis=0).any():
-        return None, 0
-    return read_only(terms), blocks[-1].shape[1] if "exposure" in beside else 0

@@ -23,14 +23,18 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """The user's data on all its rows. `beside` holds those of covariates, clusters, weights and exposure
-    that there are. `tested` are the columns of the table with no other part, and `parts` a composition's."""
+    """The user's data, on all its rows.
+
+    `beside` holds any covariates, clusters, weights and exposure. `tested` are the table's other columns, and
+    `parts` those of a composition. `finding` names the id that gave the clusters, if the user gave none.
+    """
 
     table: Table
     y: RawResponse | None
     beside: dict[str, Beside]
     tested: np.ndarray
     parts: np.ndarray
+    finding: str
 
 
 def read_inputs(
@@ -61,11 +65,12 @@ def read_inputs(
             faults += _faults_beside(what, found.table, marks)
     used = [j for found in beside.values() for j in found.inside]
     tested = np.setdiff1d(np.arange(len(table.names)), used)
-    ids = roles(table, tested)
+    ids, finding = roles(table, tested), ""
     if given["clusters"] is False:
         ids = {j: role for j, role in ids.items() if role != "repeated id"}
     elif "clusters" not in beside and (subject := _subject(table, ids)) is not None:
-        notes.append(f"{table.names[subject]!r} is an id with repeats, so rows that share it form a cluster.")
+        finding = f"{table.names[subject]!r} is an id with repeats"
+        notes.append(f"{finding}, so rows that share it form a cluster.")
         beside["clusters"] = Beside(table.on_columns([subject]), np.array([subject]))
         tested = tested[tested != subject]
     faults += column_faults(table, tested, ids)
@@ -73,7 +78,7 @@ def read_inputs(
     parts = None if any(faults) else attempt(parts_of, composition, table, tested)
     raw = None if response is None else attempt(read_raw_response, y, response, table, event, marks, notes)
     raise_together(faults)
-    return Inputs(table, raw, beside, tested, tested[:0] if parts is None else parts)
+    return Inputs(table, raw, beside, tested, tested[:0] if parts is None else parts, finding)
 
 
 def _subject(table: Table, ids: dict[int, Role]) -> int | None:

@@ -73,7 +73,8 @@ def choose_rule(data: Dataset, settings: Settings, response: str) -> Method[Rule
         why = f", chosen because {method.reason}," if method.reason else ""
         able = listing(spec.name for spec in registry().listed(RuleSpec) if not misfit(spec))
         advice = f"These do: {able}." if able else "No rule takes these settings together."
-        raise InputError(f"The {method.spec.label}{why} {fault}. {advice}")
+        message = f"The {method.spec.label}{why} {fault}. {advice}"
+        raise _for_dependence(data, message) if fault.endswith("clusters") else InputError(message)
     return method
 
 
@@ -88,8 +89,19 @@ def choose_sampler(data: Dataset, settings: Settings, rule: RuleSpec | None = No
     for capability, cause in needs.items():
         if not getattr(method.spec, capability):
             able = listing(spec.name for spec in list_samplers() if all(getattr(spec, n) for n in needs))
-            raise InputError(f"The {method.spec.label} does not support {cause}. These do: {able}.")
+            message = f"The {method.spec.label} does not support {cause}. These do: {able}."
+            raise _for_dependence(data, message) if capability == "covariates" else InputError(message)
     return method
+
+
+def _for_dependence(data: Dataset, message: str) -> InputError:
+    """A user who asked for no adjustment must be told where it came from."""
+    if not data.dependence:
+        return InputError(message)
+    return InputError(
+        f"{data.dependence}, so the run must allow for dependent rows. {message} The default method does. "
+        "Or keep one row a subject, or if the rows are independent, set clusters to False."
+    )
 
 
 def _sampler_needs(data: Dataset, copies: int) -> dict[str, str]:

@@ -55,7 +55,7 @@ def design_of(data: Dataset, rng: np.random.Generator, copies: int = 1, threads:
     encode = partial(_encode, data.table, data.columns)
     inside = data.covariate_columns
     align = partial(in_column_order, data.table, np.union1d(data.columns, inside))
-    plain = data.covariate_sources == len(inside) and not data.table.level_counts()[inside].any()
+    plain = len(inside) and set(data.terms) == {"covariates"} and not data.table.level_counts()[inside].any()
     values = data.table.values[:, inside] if plain else None
     origin = Origin(len(data.table.names), data.columns, inside, encode, align, values)
     return Design(data.X, data.levels, origin, rng, copies, data.groups, data.covariates, threads)

@@ -61,8 +61,8 @@ class Findings:
         With several draws, the mean e-value and the share of draws that kept the column. Otherwise None.
     towards
         For each text or categorical column with two levels, the level that direction +1 refers to.
-    rows, classes
-        The number of rows used, and the labels of a class response. Direction +1 points to the second.
+    rows, classes, class_counts
+        The number of rows used, and the labels and sizes of any classes. Direction +1 points to later ones.
     error_rate, guarantee
         What is controlled, and whether exactly or approximately, under which assumptions.
     rule, sampler, statistic, response
@@ -85,6 +85,8 @@ class Findings:
     towards: dict[int, Any]
     rows: int
     classes: list[Any]
+    class_counts: list[int]
+    guarantee: str
     methods: dict[str, str]
     reasons: dict[str, str]
     notes: list[str]
@@ -93,7 +95,7 @@ class Findings:
     fdr, seed, response = _setting("fdr"), _setting("rng"), _setting("response")
     offset, copies, draws = _setting("offset", 1), _setting("copies", 1), _setting("draws", 1)
     rule, sampler, statistic = _method("rule"), _method("sampler"), _method("statistic")
-    threshold, error_rate, guarantee = _decided("threshold"), _decided("error_rate"), _decided("guarantee")
+    threshold, error_rate = _decided("threshold"), _decided("error_rate")
     W = _decided_by_column("W", 0.0)
     q_values = _decided_by_column("q_values", 1.0)
     p_values = _decided_by_column("p_values", 1.0)

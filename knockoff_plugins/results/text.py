@@ -42,9 +42,31 @@ def as_html(result: Findings) -> str:
 def _headline(result: Findings) -> str:
     chosen, tested = len(np.unique(result.groups[result.selected])), result.groups.max() + 1
     what = f"groups ({len(result.selected)} columns)" if result.is_grouped else "features"
-    if result.settings["groups"] is None and chosen == len(result.selected):
+    if (
+        result.settings["groups"] is None
+        and chosen == len(result.selected)
+        and 2 * tested > _tested_columns(result)
+    ):
         what = "features"
     return f"Selected {chosen} of {tested} {what}, with {result.error_rate}"
+
+
+def _tested_columns(result: Findings) -> int:
+    return int(np.count_nonzero(result.groups >= 0))
+
+
+def _data(result: Findings) -> str:
+    groups = result.groups.max() + 1
+    grouped = (
+        f"{_tested_columns(result)} columns in {groups} group{'s' * int(groups != 1)}, " * result.is_grouped
+    )
+    sizes = listing(
+        f"{label!r}: {count}" for label, count in zip(result.classes, result.class_counts, strict=True)
+    )
+    meaning = {"survival": "; + is a higher hazard"}.get(result.response, "")
+    if result.response in ("binary", "ordinal"):
+        meaning = f"; + is towards {result.classes[-1]!r}"
+    return f"{result.rows} rows, {grouped}{result.response} response{sizes and f' ({sizes})'}{meaning}"
 
 
 def _table(result: Findings) -> pd.DataFrame:
@@ -74,15 +96,12 @@ def _facts(result: Findings) -> list[tuple[str, str]]:
         reason = result.reasons.get(role)
         return result.methods[role] + (f" (chosen because {reason})" if reason else "")
 
-    meaning = {"survival": "; + is a higher hazard"}.get(result.response, "")
-    if result.response == "binary":
-        meaning = f"; + is towards {result.classes[1]!r}"
     counts = [f"{name}={count}" for name in ("copies", "draws") if (count := getattr(result, name)) > 1]
     cut = ["The table is cut. to_frame(), or an output file, has every row."] * (
         len(result.selected) > MOST_ROWS
     )
     return [
-        ("Data", f"{result.rows} rows, {result.response} response{meaning}"),
+        ("Data", _data(result)),
         ("Rule", method("rule")),
         ("Sampler", listing([method("sampler"), *counts])),
         *([("Statistic", method("statistic"))] if result.statistic else []),

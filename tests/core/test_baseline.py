@@ -42,18 +42,24 @@ def test_a_constant_column_keeps_its_place_and_an_exact_fit_adds_nothing(table):
     assert result.q_values[0] == 1
 
 
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        (lambda X: X.assign(f=X.a + X.b), "collinear columns: 'f'"),
-        (lambda X: X.assign(f=list("xyz") * 20), "categorical columns: 'f'"),
-        (lambda X: X.assign(b=X.b.shift()), "incomplete columns: 'b'"),
-        (lambda X: np.random.default_rng(1).normal(size=(60, 59)), "needs 61 rows"),
-    ],
-)
-def test_what_least_squares_cannot_test_is_named(table, change, message):
-    with pytest.raises(kp.InputError, match=message):
-        kp.benjamini_hochberg(change(table[0]), table[1])
+def test_categories_gaps_and_collinear_columns_are_tested(table):
+    X, y = table
+    site = np.array(list("xyz") * 20)
+    X = X.assign(site=site, twin=2 * X.a, d=X.d.mask(np.arange(60) % 9 == 0))
+    result = kp.benjamini_hochberg(X, y + 3 * (site == "z"), fdr=0.01)
+    assert result.selected_names == ["a", "d", "site", "twin"]
+
+
+def test_too_few_rows_are_refused(table):
+    with pytest.raises(kp.InputError, match="needs 61 rows"):
+        kp.benjamini_hochberg(np.random.default_rng(1).normal(size=(60, 59)), table[1])
+
+
+@pytest.mark.parametrize("response", kp.RESPONSES)
+def test_every_kind_of_response(response):
+    data = kp.datasets.simulate(400, 12, signals=3, amplitude=12, response=response, rng=0)
+    result = kp.benjamini_hochberg(data.X, data.y, response=response, fdr=0.01)
+    assert set(np.argsort(result.p_values)[:3]) == set(data.support) <= set(result.selected)
 
 
 def test_the_target_is_checked(table):

@@ -117,7 +117,9 @@ def _given(design: kp.Design, covariance: Any, mean: Any, method: str) -> Gaussi
         centred.means = mean[origin.columns]
     if design.covariates is not None:
         if (values := origin.covariate_values) is None:
-            raise kp.InputError("With a given covariance, covariates must be numeric columns of X.")
+            raise kp.InputError(
+                "With a given covariance, only numeric columns of X can be adjusted for as covariates."
+            )
         shared = full[np.ix_(origin.covariates, origin.columns)]
         centred.slopes = matmul(inverse(full[np.ix_(origin.covariates, origin.covariates)]), shared)
         centred.basis = values - (values.mean(axis=0) if mean is None else mean[origin.covariates])

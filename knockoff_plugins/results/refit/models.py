@@ -1,0 +1,83 @@
+"""One regression of any kind of response on complete columns, by statsmodels."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg, sparse
+from statsmodels.genmod import families
+from statsmodels.genmod.generalized_linear_model import GLM
+
+from ...inputs.dataset import Dataset
+from ...numerics.linalg import basis, standardise
+from .likelihoods import Cox, Multinomial, ProportionalOdds
+
+GLM_FAMILIES = {"continuous": families.Gaussian, "binary": families.Binomial, "count": families.Poisson}
+LIKELIHOODS = {"multiclass": Multinomial, "ordinal": ProportionalOdds, "survival": Cox}
+# A standardised coefficient with this variance has run off to infinity, as when a level has no events.
+UNBOUNDED = 100.0
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """The columns' coefficients (for a multiclass y, class by class for each), and their covariance."""
+
+    coefficients: np.ndarray
+    covariance: np.ndarray
+    freedom: float
+
+
+def fit(S: np.ndarray, data: Dataset, cautious: bool) -> Fit:
+    """Regress y on independent standardised columns. A continuous y is standardised too.
+
+    The covariance is the sandwich with clusters, weights or counts, and otherwise the model's own. `cautious`
+    takes the larger of the two for independent rows, as neither is safe alone: the model's variance may be
+    wrong, and the sandwich is too small for a rare level.
+    """
+    (n, width), kind = S.shape, data.outcome.kind
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        params, information, scores = _maximised(S, data)
+    wanted = slice(width * (len(data.outcome.classes) - 1 if kind == "multiclass" else 1))
+    bread = linalg.inv(information + 1e-10 * information.diagonal().max() * np.eye(len(params)))[wanted]
+    by_model, freedom = bread[:, wanted], float(n - width - 1)
+    if data.clusters is None and data.weights is None and kind != "count" and not cautious:
+        return Fit(params[wanted], by_model, freedom)
+    if data.clusters is not None:
+        scores = _cluster_sums(scores, data.clusters)
+        freedom = max(len(scores) - 1 - spent_between(S, data.clusters), 1.0)
+    influence = scores @ bread.T
+    sandwich = influence.T @ influence * len(scores) / freedom
+    trusted = (by_model.diagonal() < UNBOUNDED) & (data.clusters is not None)
+    shortfall = np.where(trusted, 0.0, (by_model - sandwich).diagonal().clip(0))
+    return Fit(params[wanted], sandwich + np.diag(shortfall), freedom)
+
+
+def _maximised(S: np.ndarray, data: Dataset) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The estimates, the information matrix and each row's score."""
+    y, kind = data.outcome.values, data.outcome.kind
+    weights = np.ones(len(S)) if data.weights is None else data.weights
+    if kind in LIKELIHOODS:
+        model = LIKELIHOODS[kind](y, S, weights)
+        options = {"method": "minimize", "min_method": "trust-exact", "gtol": 1e-8, "maxiter": 100}
+        params = model.fit(model.start(), disp=False, skip_hessian=True, **options).params
+        return params, -model.hessian(params), model.score_obs(params)
+    y = standardise(y) if kind == "continuous" else y
+    exog = np.column_stack([S, np.ones(len(S))])
+    model = GLM(y, exog, GLM_FAMILIES[kind](), exposure=data.exposure, var_weights=weights)
+    fitted = model.fit(maxiter=40)
+    # Without a floor, the rounding errors of an exact fit would be tested against each other.
+    scale = max(fitted.scale, 1e-16)
+    return fitted.params, -model.hessian(fitted.params, scale), model.score_obs(fitted.params, scale)
+
+
+def _cluster_sums(A: np.ndarray, clusters: np.ndarray) -> np.ndarray:
+    return sparse.csr_array((np.ones(len(A)), (clusters, np.arange(len(A))))) @ A
+
+
+def spent_between(S: np.ndarray, clusters: np.ndarray) -> float:
+    """The degrees of freedom that a fit takes from the clusters: 1 for a column constant in each."""
+    sums = _cluster_sums(basis(S), clusters) / np.sqrt(len(S) * np.bincount(clusters))[:, None]
+    between = sums.T @ sums
+    return float(2 * np.trace(between) - np.square(between).sum())
