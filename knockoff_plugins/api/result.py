@@ -74,11 +74,24 @@ class Result(Findings):
         return self._source.effects(level)
 
     def plot(self, ax: Axes | None = None, *, kind: str = "statistics") -> Axes:
-        """Draw the ranked evidence ("statistics"), its "importance" scores, or the "discoveries" by q."""
-        from .. import plots
+        """Draw a picture, on `ax` or on a new figure.
 
-        require_choice("kind of plot", kind, ("statistics", "importance", "discoveries"))
-        return getattr(plots, f"plot_{kind}")(self, ax=ax)
+        Parameters
+        ----------
+        kind
+            "statistics" ranks the evidence, "importance" shows the scores behind it, "discoveries" counts the
+            selections at each target FDR, and "effects" is a forest plot of `effects`.
+        """
+        from ..plots.kinds import KINDS
+
+        require_choice("kind of plot", kind, KINDS)
+        return KINDS[kind](self, ax)
+
+    def to_html(self) -> str:
+        """One self-contained page: the selection, effects, figures, assumptions and a methods paragraph."""
+        from ..plots.report import page
+
+        return page(self)
 
     def __repr__(self) -> str:
         return text.as_text(self)

@@ -3,11 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..contract.decision import Decision
+
+
+def above_target(summary: Any, fdr: float) -> Any:
+    """Whether a measured FDR is more than two standard errors too high."""
+    return summary["fdr"] > fdr + 2 * summary["fdr_se"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +113,7 @@ class Trials:
             pairs = zip(table[name], table[f"{name}_se"], strict=True)
             shown[title] = ["-" if np.isnan(mean) else f"{mean:.3f} ± {se:.3f}" for mean, se in pairs]
         shown["selected"] = table["selected"].round(1)
-        shown[""] = np.where(table["fdr"] > self.fdr + 2 * table["fdr_se"], "above target", "")
+        shown[""] = np.where(above_target(table, self.fdr), "above target", "")
         return shown
 
     def remarks(self) -> list[str]:

@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import argparse
 import sys
-from html import escape
 from pathlib import Path
 from typing import Any
 
 import knockoff_plugins as kp
 
 from ..errors import InputError
-from ..results.writing import write_atomically
 from .data import add_data_arguments
 from .dispatch import command_parser
 from .names import BESIDE
 from .output import (
+    PAGES,
     add_output_arguments,
-    as_json,
     check_writable,
     deliver,
     ending_in,
@@ -50,11 +48,8 @@ def run(argv: list[str]) -> int:
     calibration.notes[:0] = notes
     record = run_record(["calibrate", *argv], calibration.seed, settings, input_files(args))
     record["notes"] = calibration.notes
-    if args.html:
-        write_atomically(
-            args.html, f"{calibration.to_html()}\n<!-- {escape(as_json(record), quote=False)} -->\n".encode()
-        )
-    deliver(args, str(calibration), calibration.to_frame(), record, calibration.plot)
+    page = (args.html, calibration.to_html)
+    deliver(args, str(calibration), calibration.to_frame(), record, calibration.plot, page)
     if args.html:
         print(f"Open {args.html} in a browser to explore the runs.", file=sys.stderr)
     return 0
@@ -93,5 +88,5 @@ def _parser() -> argparse.ArgumentParser:
     add = add_output_arguments(parser)
     page = Path("calibration.html")
     about = f"write the interactive explorer (default: {page})"
-    add("--html", type=ending_in(("html", "htm")), nargs="?", const=page, metavar="FILE", help=about)
+    add("--html", type=ending_in(PAGES), nargs="?", const=page, metavar="FILE", help=about)
     return parser

@@ -19,7 +19,7 @@ def run(argv: list[str]) -> int:
     parser.add_argument("--response", choices=kp.RESPONSES, default="continuous", help="the kind of y")
     add_result_arguments(parser)
     args = parser.parse_args(argv)
-    check_writable([args.output, args.plot], input_files(args))
+    check_writable([args.output, args.plot, args.report], input_files(args))
     settings = method_settings(args)
     amplitude = 8 if args.response == "continuous" else 14  # Other responses carry less information.
     data = kp.datasets.simulate(

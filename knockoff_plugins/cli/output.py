@@ -13,6 +13,7 @@ import shlex
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Mapping
+from html import escape
 from importlib.metadata import entry_points, version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -32,7 +33,9 @@ LIBRARIES = {"numpy": "numpy", "scipy": "scipy", "pandas": "pandas", "numba": "n
     "sklearn": "scikit-learn",
     "glmnet": "glmstar",
     "rpy2": "rpy2",
+    "statsmodels": "statsmodels",
 }
+PAGES = ("html", "htm")
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -112,13 +115,20 @@ def deliver(
     frame: pd.DataFrame,
     record: dict[str, Any],
     draw: Callable[[Any], Any],
+    page: tuple[Path | None, Callable[[], str]] = (None, str),
 ) -> None:
-    """Write the files, then print: a closed pipe cannot cost a file, nor a full disk the printed answer."""
+    """Write the files, then print: a closed pipe cannot cost a file, nor a full disk the printed answer.
+
+    `draw` draws on matplotlib axes. `page` is the path of an HTML page, and the function that gives its text.
+    """
     try:
         if args.output:
             write_atomically(args.output, as_table(_format(args.output), frame, record).encode())
         if args.plot:
             write_atomically(args.plot, _as_figure(_format(args.plot), draw, record))
+        if page[0]:
+            comment = escape(as_json(record), quote=False)
+            write_atomically(page[0], f"{page[1]()}\n<!-- {comment} -->\n".encode())
     finally:
         if args.format != "text" and isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8")  # A table is data, whatever the terminal can show.

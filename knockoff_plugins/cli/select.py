@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import argparse
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import knockoff_plugins as kp
 
 from ..errors import InputError
 from .data import add_data_arguments
 from .dispatch import command_parser
-from .output import add_output_arguments, check_writable, deliver, run_record
+from .output import PAGES, add_output_arguments, check_writable, deliver, ending_in, run_record
 from .settings import (
     add_method_arguments,
     input_files,
@@ -22,7 +22,7 @@ from .study import add_structure_arguments, all_faults_at_once, load_study
 if TYPE_CHECKING:
     from ..api.result import Result
 
-PLOTS = ("statistics", "importance", "discoveries")
+PLOTS = ("statistics", "importance", "discoveries", "effects")
 RECORDED = ("error_rate", "guarantee", "rows", "classes", "notes", "explanation")
 AS_FLAGS = "\n\nIn a command, a setting such as copies=5 is written --copies 5."
 
@@ -30,7 +30,7 @@ AS_FLAGS = "\n\nIn a command, a setting such as copies=5 is written --copies 5."
 def run(argv: list[str]) -> int:
     """Select features, print them, and write the files asked for."""
     args = _parser().parse_args(argv)
-    check_writable([args.output, args.plot], input_files(args))
+    check_writable([args.output, args.plot, args.report], input_files(args))
     settings = method_settings(args)
     settings |= {"response": args.response, "pfer": args.pfer, "kfwer": _kfwer(args)}
     notes: list[str] = []
@@ -62,6 +62,12 @@ def add_result_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the flags that `show` reads."""
     add = add_output_arguments(parser)
     add("--plot-kind", choices=PLOTS, default=PLOTS[0], metavar="KIND", help="%(choices)s")
+    add(
+        "--report",
+        type=ending_in(PAGES),
+        metavar="FILE",
+        help="write a page with effects, figures and methods",
+    )
 
 
 def _kfwer(args: argparse.Namespace) -> tuple[int, float] | None:
@@ -74,7 +80,7 @@ def _kfwer(args: argparse.Namespace) -> tuple[int, float] | None:
 
 
 def show(args: argparse.Namespace, command: list[str], result: Result, closing: str = "") -> None:
-    """Print a result, and write its table and figure."""
+    """Print a result, and write its table, figure and report."""
     settings = dict(result.settings)
     settings |= {role: name for role, name in result.methods.items() if not isinstance(settings[role], str)}
     if isinstance(settings["groups"], dict):  # The table has each column's group.
@@ -86,4 +92,15 @@ def show(args: argparse.Namespace, command: list[str], result: Result, closing: 
         **{name: getattr(result, name) for name in RECORDED},
     }
     text = str(result) + (AS_FLAGS if "=" in result.explanation else "")
-    deliver(args, text + closing, result.to_frame(), record, lambda ax: result.plot(ax, kind=args.plot_kind))
+
+    def draw(ax: Any) -> None:
+        from ..plots.kinds import fill
+
+        fill(ax, result, args.plot_kind)
+
+    def report() -> str:
+        from ..plots.report import page
+
+        return page(result, record["command"])
+
+    deliver(args, text + closing, result.to_frame(), record, draw, (args.report, report))

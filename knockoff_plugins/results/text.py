@@ -16,30 +16,31 @@ MOST_ROWS = 100
 
 def as_text(result: Findings) -> str:
     """For a terminal."""
-    facts = [
+    lines = [
         textwrap.fill(text, 100, initial_indent=f"{label + ':':<11}", subsequent_indent=" " * 11)
-        for label, text in _facts(result)
+        for label, text in facts(result)
     ]
     if len(result.selected):
-        body = _table(result).to_string(index=False, max_rows=MOST_ROWS)
+        body = table(result).to_string(index=False, max_rows=MOST_ROWS)
     else:
         body = textwrap.fill(result.explanation, 100)
-    return "\n\n".join([_headline(result), body, "\n".join(facts)])
+    return "\n\n".join([headline(result), body, "\n".join(lines)])
 
 
 def as_html(result: Findings) -> str:
     """For a notebook."""
-    facts = "".join(f"<li><b>{label}:</b> {escape(text)}</li>" for label, text in _facts(result))
+    items = "".join(f"<li><b>{label}:</b> {escape(text)}</li>" for label, text in facts(result))
     if len(result.selected):
-        body = _table(result).to_html(index=False, max_rows=MOST_ROWS)
+        body = table(result).to_html(index=False, max_rows=MOST_ROWS)
     else:
         body = f"<p>{escape(result.explanation)}</p>"
-    content = f"<p><b>{escape(_headline(result))}</b></p>{body}<ul>{facts}</ul>"
+    content = f"<p><b>{escape(headline(result))}</b></p>{body}<ul>{items}</ul>"
     # The classes keep MathJax from reading a $ in a column's name as a formula.
     return f'<div class="tex2jax_ignore mathjax_ignore">{content}</div>'
 
 
-def _headline(result: Findings) -> str:
+def headline(result: Findings) -> str:
+    """How many were selected, and with what control."""
     chosen, tested = len(np.unique(result.groups[result.selected])), result.groups.max() + 1
     what = f"groups ({len(result.selected)} columns)" if result.is_grouped else "features"
     if (
@@ -69,7 +70,8 @@ def _data(result: Findings) -> str:
     return f"{result.rows} rows, {grouped}{result.response} response{sizes and f' ({sizes})'}{meaning}"
 
 
-def _table(result: Findings) -> pd.DataFrame:
+def table(result: Findings) -> pd.DataFrame:
+    """The selected rows, as text."""
     frame = result.to_frame().iloc[result.selected].drop(columns="selected")
     frame = frame.iloc[np.lexsort((result.groups[result.selected], -frame["W"]))]
     if len(np.unique(result.groups[result.selected])) == len(frame):
@@ -91,7 +93,9 @@ def _direction(result: Findings, column: int) -> str:
     return f"{sign} ({_printable(result.towards[column])})" if sign and column in result.towards else sign
 
 
-def _facts(result: Findings) -> list[tuple[str, str]]:
+def facts(result: Findings) -> list[tuple[str, str]]:
+    """The data, the methods, the guarantee and the notes, each with a label."""
+
     def method(role: str) -> str:
         reason = result.reasons.get(role)
         return result.methods[role] + (f" (chosen because {reason})" if reason else "")

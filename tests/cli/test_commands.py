@@ -163,6 +163,15 @@ def test_figures_carry_the_record(table, knockoffs, name, start):
     assert b"format_version" in Path(name).read_bytes()
 
 
+def test_the_report_holds_the_command_and_the_notes_on_reading(table, knockoffs):
+    table.assign(id=range(300)).to_csv("data.csv", index=False)
+    knockoffs(SELECT + "--report r.html --plot f.png --plot-kind effects")
+    page = Path("r.html").read_text(encoding="utf-8")
+    assert f"<pre>knockoffs {SELECT}--report r.html" in page
+    assert "<li>Set aside as an id" in page
+    assert '"format_version": 1' in page.splitlines()[-1]
+
+
 @pytest.mark.parametrize(
     ("output", "cause"),
     [

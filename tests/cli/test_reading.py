@@ -114,6 +114,11 @@ def test_forms_with_one_reading_are_read_with_a_note(write, text, note):
         assert_clean(write(text))
 
 
+def test_aligned_columns_may_hold_single_spaces(write):
+    frame = read_frame(write(" y   school\n1.5   < 12 years\n  2   college\n  3   college\n"))
+    assert frame["school"].tolist() == ["< 12 years", "college", "college"]
+
+
 def test_a_header_may_start_with_a_hash(write):
     assert list(read_frame(write("# by PLINK\n#IID\ty\ta\n" + "s\t1.5\t2\n" * 3))) == ["#IID", "y", "a"]
 

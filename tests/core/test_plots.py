@@ -10,8 +10,9 @@ from matplotlib.text import Text
 
 import knockoff_plugins as kp
 from knockoff_plugins import plots
+from knockoff_plugins.plots.effects import interval_text
 
-KINDS = ("statistics", "importance", "discoveries")
+KINDS = ("statistics", "importance", "discoveries", "effects")
 COVARIANCE = kp.StatisticSpec(name="covariance", target=lambda problem: np.abs(problem.Z.T @ problem.y))
 
 
@@ -55,9 +56,37 @@ def test_statistics_shows_ranked_w_names_and_threshold(result):
     np.testing.assert_array_equal(points(ax, "selected")[:, 0], np.sort(result.W[result.selected])[::-1])
 
 
-def test_importance_puts_the_selected_above_the_diagonal(result):
-    knockoff, real = points(drawn(result, "importance"), "selected").T
-    np.testing.assert_allclose(real - knockoff, result.W[result.selected])
+def test_importance_sets_each_score_beside_its_knockoffs(result):
+    ax, ranked = drawn(result, "importance"), np.argsort(-np.abs(result.W))
+    real, rows = points(ax, "Its own importance: selected").T
+    knockoff = points(ax, "Importance of its knockoff")[rows.astype(int), 0]
+    np.testing.assert_allclose(real - knockoff, result.W[ranked][rows.astype(int)])
+
+
+@pytest.mark.parametrize("response", ["continuous", "binary"])
+def test_the_forest_plot_shows_each_effect_beside_its_name(response):
+    data = kp.datasets.simulate(600, 12, signals=6, amplitude=20, correlation=0, response=response, rng=0)
+    result = kp.knockoff_filter(data.X, data.y, rule="threshold", fdr=0.3, rng=0)
+    ax, effects = drawn(result, "effects"), result.effects().set_index("feature")["estimate"]
+    names = [label.get_text() for label in ax.get_yticklabels()]
+    back = np.exp if response == "binary" else np.asarray
+    assert sorted(names) == sorted(result.selected_names) != []
+    np.testing.assert_allclose(back(points(ax, "estimate")[:, 0]), effects[names])
+    if response == "binary":
+        np.testing.assert_allclose(back(ax.get_xticks()), [float(x.get_text()) for x in ax.get_xticklabels()])
+
+
+def test_an_interval_has_digits_enough_to_tell_its_ends_apart():
+    assert interval_text(1.00031, 1.00012, 1.0005) == "1.0003 (1.0001 to 1.0005)"
+    assert interval_text(-12345.6, -20001, np.inf) == "−12300 (−20000 to inf)"
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_empty_results_plot_says_why(kind):
+    result = run(amplitude=0)
+    ax = drawn(result, kind)
+    assert ax.texts[0].get_text().replace("\n", " ") == result.explanation
+    assert ax.figure.bbox.contains(*ax.texts[0].get_window_extent().max)
 
 
 def test_discoveries_agrees_with_the_threshold_at_each_level(result):
@@ -70,7 +99,7 @@ def test_discoveries_agrees_with_the_threshold_at_each_level(result):
 def test_no_names_overlap_among_5000_features(wide):
     ranks, scores = drawn(wide, "statistics"), drawn(wide, "importance")
     assert len(points(ranks, "selected")) + len(points(ranks, "not selected")) == 5000
-    for labels in (ranks.get_yticklabels(), scores.texts):
+    for labels in (ranks.get_yticklabels(), scores.get_yticklabels()):
         boxes = [Text.get_window_extent(label) for label in labels]
         assert len(boxes) >= 5
         assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..trials import Outcomes, Trial, Trials
+from ...pipeline.settings import ROLES
+from ..trials import Outcomes, Trial, Trials, above_target
 
 LEVELS = np.arange(1, 51) / 100
 RUNS_SHOWN, BARS_SHOWN = 20, 300
@@ -21,6 +22,7 @@ def page(calibration: Trials) -> str:
     data = {
         "description": calibration.description,
         "names": calibration.names,
+        "remarks": calibration.remarks(),
         "levels": levels,
         "start": levels.index(calibration.fdr),
         "trials": [_trial(trial, levels) for trial in calibration.trials],
@@ -43,13 +45,12 @@ def _trial(trial: Trial, levels: list[float]) -> dict[str, Any]:
     return {
         "method": trial.method,
         "response": trial.response,
-        "sampler": trial.sampler,
-        "statistic": trial.statistic,
-        "rule": trial.rule,
+        "parts": ", ".join(f"{role} {name}" for role in ROLES if (name := getattr(trial, role))),
         "evidence": trial.decisions[0].evidence_label,
         "mirrored": trial.decisions[0].mirrored,
         "cutsW": bool(np.array_equal(trial.decisions[0].W, trial.decisions[0].evidence)),
         "means": {name: _rounded(each[name] for each in summaries) for name in summaries[0]},
+        "above": [bool(above_target(each, level)) for each, level in zip(summaries, levels, strict=True)],
         "runs": [_run(trial, outcomes, run) for run in range(min(len(trial.decisions), RUNS_SHOWN))],
     }
 
@@ -62,7 +63,7 @@ def _run(trial: Trial, outcomes: list[Outcomes], run: int) -> dict[str, Any]:
     selections = list(dict.fromkeys(chosen))
     return {
         "bars": ranked[:BARS_SHOWN].tolist(),
-        "W": _rounded(W[ranked[:BARS_SHOWN]]),
+        "W": _rounded(np.nan_to_num(W[ranked[:BARS_SHOWN]])),
         "signals": np.flatnonzero(trial.truth[run]).tolist(),
         "selections": selections,
         "selection": [selections.index(each) for each in chosen],

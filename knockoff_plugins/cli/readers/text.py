@@ -32,7 +32,16 @@ def read_text(path: Path, dialect: Dialect) -> tuple[pa.Table, list[int]]:
     data = _as_utf8(path, dialect.encoding)
     separator = dialect.separator = dialect.separator or _separator(_head(data))
     if separator == " " and (b"  " in data or b"\t" in data):
-        data = b"\n".join(b" ".join(line.split()) for line in data.splitlines())
+        # Columns are aligned. If two spaces or more part them all, a single one may lie inside a cell.
+        wide_gaps = {len(re.findall(r"\S\s{2,}(?=\S)", line)) for line in _head(data)}
+        if (
+            len(wide_gaps) == 1
+            and len({len(line.split()) for line in _head(data)}) > 1
+            and 0 not in wide_gaps
+        ):
+            separator, data = "\t", re.sub(rb"[ \t]{2,}", b"\t", re.sub(rb"(?m)^ +| +$", b"", data))
+        else:
+            data = b"\n".join(b" ".join(line.split()) for line in data.splitlines())
     elif b'"' in data:  # Arrow takes a quotation mark after padding for part of the cell.
         data = (
             re.sub(b"(" + re.escape(separator.encode()) + b') +"', rb'\1"', data) if b' "' in data else data
