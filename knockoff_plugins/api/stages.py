@@ -78,7 +78,7 @@ def compute_statistic(X: Any, X_tilde: Any, y: Any, **settings: Any) -> np.ndarr
     labelled = _without_added_rows(table, y)
     outcome, covariates = _response_and_covariates(y, given, labelled)
     grouped = groups is not None or bool(table.level_counts().any())
-    method = choose_statistic(given, outcome.kind, None, grouped, copies)
+    method = choose_statistic(given, outcome.kind, None, grouped, copies, covariates is not None)
     pair, values = Knockoffs(table.values, knockoffs), outcome.values
     if labelled is not table:
         values, covariates = extend_response(table.values, values, covariates, stream(seed, "rows")), None

@@ -27,8 +27,8 @@ class Request:
         The capabilities that the method must declare, each with its cause.
     response
         The kind of y, when a rule or a statistic is wanted.
-    fixed_x
-        Whether a statistic will score fixed-X knockoffs.
+    fixed_x, adjusted
+        Whether a statistic will score fixed-X knockoffs, and whether there are covariates.
     """
 
     role: str
@@ -38,6 +38,7 @@ class Request:
     needs: Mapping[str, str] = field(default_factory=dict)
     response: str | None = None
     fixed_x: bool = False
+    adjusted: bool = False
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError, Remedy
-from ..numerics.families import FAMILIES
+from ..numerics.families import null_residuals
 from ..numerics.linalg import gram
 from .clusters import LEAST_CLUSTERS
 from .columns import indicators
@@ -67,7 +67,7 @@ class _Examined:
             return None
         y, kind = self.outcome.values[rows], self.outcome.kind
         if kind == "survival" and np.ptp(np.sign(np.diff(y[:, 0]))) > 1:  # unless it is sorted by time
-            y = FAMILIES[kind](y).residuals(np.zeros((1, len(y), 1))).ravel()
+            y = null_residuals(y, kind).ravel()
         factors = [
             *self.table.values[np.ix_(rows, self.labels)].T,
             *([] if stretches is None else [stretches[rows]]),

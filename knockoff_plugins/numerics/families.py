@@ -138,3 +138,9 @@ FAMILIES: dict[str, type[Family]] = {
     "count": Poisson,
     "survival": Cox,
 }
+
+
+def null_residuals(y: np.ndarray, response: str) -> np.ndarray:
+    """The centred residuals of the model with no columns, a column a class. For survival, log-rank scores."""
+    family = FAMILIES[response](y)
+    return family.residuals(np.zeros((1, len(y), family.classes)) + family.null_intercept())[0]

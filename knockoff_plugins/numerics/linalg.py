@@ -145,8 +145,18 @@ def project_out(X: np.ndarray, B: np.ndarray) -> np.ndarray:
     return coefficients
 
 
+def adjust_in_place(Z: np.ndarray, B: np.ndarray) -> None:
+    """Standardise again what a `basis` B leaves of standardised columns. One that B explains becomes zero."""
+    project_out(Z, B)
+    Z[:, np.einsum("ij,ij->j", Z, Z) < 1e-20 * len(Z)] = 0.0
+    standardise_in_place(Z)
+
+
 def largest_eigenvalue(apply: Callable[[np.ndarray], np.ndarray], size: int, steps: int = 12) -> float:
-    """A Lanczos estimate, from below, of the largest eigenvalue of a symmetric operator."""
+    """A Lanczos estimate, from below, of the largest eigenvalue of a symmetric operator.
+
+    For so few steps scipy's `eigsh` is slower, and it refuses a size of 1.
+    """
     vector, previous = np.sin(np.arange(1.0, size + 1) ** 2), np.zeros(size)
     vector /= np.sqrt(np.sum(vector**2))
     diagonal, beside = [], [0.0]

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..inputs.columns import indicators
 from ..inputs.response import Response
-from ..numerics.families import FAMILIES
+from ..numerics.families import null_residuals
 from ..numerics.linalg import gram, inverse, matmul, standardise
 
 BURN_IN, SWEEPS_BETWEEN = 20, 4
@@ -19,7 +19,7 @@ def response_terms(response: Response) -> np.ndarray:
     """Columns that carry y into a linear model. For survival, + is a higher hazard."""
     y = response.values
     if response.kind == "survival":
-        return FAMILIES["survival"](y).residuals(np.zeros((1, len(y), 1)))[0]
+        return null_residuals(y, "survival")
     if response.kind == "multiclass":
         return indicators(y, len(response.classes))
     return (np.log1p(y) if response.kind == "count" else 1.0 * y)[:, None]

@@ -42,7 +42,9 @@ def make_plan(data: Dataset, settings: Settings, response: str) -> Plan:
         return Plan(settings, rule, sampler, None)
     fixed_x = sampler.spec.name if sampler.spec.kind == "fixed_x" else None
     grouped = data.groups is not None or bool(data.levels.any())
-    statistic = choose_statistic(settings, response, fixed_x, grouped, settings.copies or 1)
+    statistic = choose_statistic(
+        settings, response, fixed_x, grouped, settings.copies or 1, data.covariates is not None
+    )
     return Plan(settings, rule, sampler, statistic)
 
 
@@ -118,7 +120,7 @@ def _sampler_needs(data: Dataset, copies: int) -> dict[str, str]:
 
 
 def choose_statistic(
-    settings: Settings, response: str, fixed_x: str | None, grouped: bool, copies: int
+    settings: Settings, response: str, fixed_x: str | None, grouped: bool, copies: int, adjusted: bool
 ) -> Method[StatisticSpec]:
     """The user's statistic, or the one that suits the kind of response. `fixed_x` names a fixed-X sampler."""
     if fixed_x and response != "continuous":
@@ -127,7 +129,9 @@ def choose_statistic(
             f"Fixed-X sampler {fixed_x!r} needs a continuous y, not a {response} one. Use: {able}."
         )
     response = "continuous" if response == "ordinal" else response
-    method = _named_or_chosen(StatisticSpec, settings, response=response, fixed_x=fixed_x is not None)
+    method = _named_or_chosen(
+        StatisticSpec, settings, response=response, fixed_x=fixed_x is not None, adjusted=adjusted
+    )
 
     def misfit(spec: StatisticSpec, options: Mapping[str, Any]) -> str | None:
         faults = {

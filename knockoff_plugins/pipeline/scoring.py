@@ -11,7 +11,7 @@ from ..contract.specs import StatisticSpec
 from ..contract.study import Scores
 from ..inputs.columns import indicators
 from ..inputs.table import read_only
-from ..numerics.linalg import basis, chunks, project_out, standardise_in_place
+from ..numerics.linalg import adjust_in_place, basis, chunks, project_out, standardise_in_place
 from ..numerics.ranks import normal_scores
 from .methods import Method
 from .seeds import stream
@@ -85,9 +85,7 @@ def _separation(Z: np.ndarray, units: np.ndarray) -> np.ndarray:
 
 def _adjust(Z: np.ndarray, y: np.ndarray, covariates: np.ndarray, response: str) -> np.ndarray:
     """Take the covariates out of Z in place, and give y, without them too if it is continuous."""
-    project_out(Z, covariates)
-    Z[:, np.einsum("ij,ij->j", Z, Z) < 1e-20 * len(Z)] = 0.0
-    standardise_in_place(Z)
+    adjust_in_place(Z, covariates)
     if response == "continuous":
         y = y.copy()
         project_out(y, covariates)

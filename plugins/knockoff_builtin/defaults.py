@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from importlib.util import find_spec
+
 import numpy as np
 from scipy.special import ndtri
 
@@ -46,6 +48,12 @@ def _statistic(request: kp.Request) -> kp.Choice:
         return kp.Choice("builtin:mlr", "on untransformed y it is valid for fixed-X", {"transform": "none"})
     if request.response in ("continuous", "binary"):
         return kp.Choice("builtin:mlr", reason)
+    if request.response == "count" and request.adjusted and not request.options:
+        return kp.Choice(
+            "builtin:mlr", "y is a count with covariates, under which a few rows can rule a Poisson fit"
+        )
+    if find_spec("glmnet") is None:
+        return kp.Choice("builtin:mlr", f"{reason}, and glmstar is not installed")
     return kp.Choice("builtin:lasso_coefdiff", reason, {"straighten": True, "curvature": True})
 
 

@@ -1,11 +1,9 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
 import knockoff_plugins as kp
-from knockoff_builtin.statistics.curvature import nonlinear_terms
-from knockoff_builtin.statistics.mlr_model import Model
+from knockoff_builtin.statistics.guards import adjusting_for_curves, straightening
+from knockoff_builtin.statistics.guards.curvature import nonlinear_terms
 from knockoff_plugins.datasets.simulated import respond
 from knockoff_plugins.numerics.linalg import basis, project_out, standardise
 
@@ -18,26 +16,28 @@ def with_stand_ins(seed, response="continuous"):
     X = rng.normal(size=(900, 36))
     X[:, 12:24] = X[:, :12] ** 2 + rng.normal(size=(900, 12))
     mean = (X[:, :12] + 0.6 * (X[:, :12] ** 2 - 1)) @ np.resize([0.3, -0.3], 12)
-    # A 0/1 response tells less, so it needs larger effects for the same power.
-    return X, respond(mean.clip(-4, 4) * (2 if response == "binary" else 1), response, rng)
+    return X, respond(mean.clip(-4, 4), response, rng)
 
 
 @pytest.mark.parametrize(
-    ("response", "runs"), [("continuous", 20), ("binary", 20), ("count", 6), ("survival", 6)]
+    ("response", "runs"), [("continuous", 30), ("binary", 30), ("count", 6), ("survival", 6)]
 )
-def test_the_default_does_not_select_stand_ins_for_a_curve(response, runs):
-    def counts(**options):
-        chosen = np.concatenate(
-            [
-                kp.knockoff_filter(X, y, response=response, statistic_options=options, rng=0).selected
-                for X, y in (with_stand_ins(seed, response) for seed in range(runs))
-            ]
+def test_the_filter_does_not_select_stand_ins_for_a_curve(response, runs):
+    def measured(**options):
+        """The FDR less two standard errors, and how far stand-ins and signals beat their knockoffs."""
+        settings = {"response": response, "rule": "threshold", "statistic_options": options}
+        results = [kp.knockoff_filter(*with_stand_ins(k, response), rng=k, **settings) for k in range(runs)]
+        shares = [np.sum(each.selected >= 12) / max(1, len(each.selected)) for each in results]
+        W = np.mean([each.W for each in results], axis=0)
+        return (
+            np.mean(shares) - 2 * np.std(shares, ddof=1) / np.sqrt(runs),
+            W[12:24].mean(),
+            W[SIGNALS].mean(),
         )
-        return np.isin(chosen, SIGNALS).sum(), np.isin(chosen, SIGNALS, invert=True).sum()
 
-    (true, false), (_, false_without) = counts(), counts(curvature=False)
-    assert true >= 9 * runs
-    assert false <= 0.2 * (true + false) < false_without
+    (fdr, stand_ins, signals), (fdr_without, _, _) = measured(), measured(curvature=False)
+    assert fdr <= 0.1 < fdr_without
+    assert stand_ins < signals / 10
 
 
 @pytest.mark.parametrize(
@@ -51,7 +51,7 @@ def test_the_default_does_not_select_stand_ins_for_a_curve(response, runs):
     ids=["copies", "groups", "covariates", "lasso"],
 )
 def test_stand_ins_rank_below_signals_with_other_options(settings):
-    W = kp.knockoff_filter(*with_stand_ins(0), rng=0, **settings).W
+    W = kp.knockoff_filter(*with_stand_ins(0), rule="threshold", rng=0, **settings).W
     assert np.abs(W[12:24]).mean() < W[:12].mean() / 5
 
 
@@ -84,21 +84,19 @@ def test_a_square_that_the_user_supplies_is_still_found():
     x = rng.normal(size=(700, 15))
     X = np.hstack([x, x**2])
     y = X[:, 15:27].sum(axis=1) / 2 + x[:, 0] * x[:, 1] + rng.normal(size=700)
-    assert set(range(15, 27)) <= set(kp.knockoff_filter(X, y, rng=0).selected)
+    assert set(range(15, 27)) <= set(kp.knockoff_filter(X, y, rule="threshold", rng=0).selected)
 
 
-@pytest.mark.parametrize("shape", [(60, 12), (12, 200)], ids=["gram", "rows"])
-@pytest.mark.parametrize("grouped", [False, True])
-def test_the_model_adjusts_as_a_copy_of_z_would(shape, grouped):
-    rng = np.random.default_rng(0)
-    groups = np.arange(shape[1] // 2) // 2 if grouped else None
-    terms = basis(rng.normal(size=(shape[0], 3)))
-    problem = problem_of(rng.normal(size=shape), rng.normal(size=shape[0]), groups=groups, covariates=terms)
-    Z = problem.Z.copy()
-    project_out(Z, terms)
-    np.testing.assert_allclose(
-        Model(problem, adjust=True).rows, Model(replace(problem, Z=standardise(Z))).rows, atol=1e-4
-    )
+def test_the_guards_wrap_any_statistic():
+    def covariance(problem):
+        return np.abs(problem.Z.T @ problem.y)
+
+    def stand_ins(statistic):
+        spec = kp.StatisticSpec(name="mine", target=statistic)
+        W = kp.knockoff_filter(*with_stand_ins(0), statistic=spec, rng=0).W
+        return W[12:24].mean() / W[SIGNALS].mean()
+
+    assert stand_ins(straightening(adjusting_for_curves(covariance))) < 0.2 < stand_ins(covariance)
 
 
 def test_fixed_x_refuses_the_adjustment():

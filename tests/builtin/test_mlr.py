@@ -5,6 +5,7 @@ import pytest
 from scipy.stats import multivariate_normal
 
 import knockoff_plugins as kp
+from knockoff_builtin.statistics import mlr
 from knockoff_builtin.statistics.mlr_gibbs import sweep
 from knockoff_plugins.datasets import simulate
 
@@ -46,4 +47,15 @@ def test_sweeps_reach_the_exact_posterior(on_gram):
 )
 def test_power_survives_a_distorted_response(distort):
     data = simulate(600, 80, signals=15, amplitude=11, rng=0)
-    assert set(data.support) <= set(kp.knockoff_filter(data.X, distort(data.y), fdr=0.2, rng=0).selected)
+    assert set(data.support) <= set(
+        kp.knockoff_filter(data.X, distort(data.y), fdr=0.2, statistic="mlr", rng=0).selected
+    )
+
+
+def test_a_large_binary_problem_gets_the_linear_model_and_says_so(monkeypatch):
+    monkeypatch.setattr(mlr, "PROBIT_CELLS", 1000)
+    monkeypatch.setattr(mlr, "ProbitChain", None)
+    data = simulate(600, 80, signals=15, amplitude=11, rng=0)
+    result = kp.knockoff_filter(data.X, data.y > 0, fdr=0.2, statistic="mlr", rng=0)
+    assert set(data.support) <= set(result.selected)
+    assert "by a linear model" in " ".join(result.notes)

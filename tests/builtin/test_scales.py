@@ -3,7 +3,7 @@ import pytest
 from scipy import special, stats
 
 import knockoff_plugins as kp
-from knockoff_builtin.statistics import scales
+from knockoff_builtin.statistics.guards import scales
 from knockoff_plugins.datasets.simulated import respond
 from knockoff_plugins.numerics.linalg import standardise
 from knockoff_plugins.numerics.ranks import normal_scores
@@ -20,7 +20,7 @@ def log_normal(scale, response="continuous", n=700):
 
 
 def found(X, y, **settings):
-    return len(SIGNALS & set(kp.knockoff_filter(X, y, fdr=0.2, rng=0, **settings).selected))
+    return len(SIGNALS & set(kp.knockoff_filter(X, y, fdr=0.2, rule="threshold", rng=0, **settings).selected))
 
 
 def problem_of(scale, **size):
@@ -76,6 +76,13 @@ def test_shapes_chosen_on_a_sample_apply_to_every_row(monkeypatch):
     np.testing.assert_allclose(scales.straightened(problem).Z, normal_scores(problem.Z), atol=1e-9)
 
 
+def test_a_table_too_large_to_reshape_says_so(monkeypatch):
+    monkeypatch.setattr(scales, "MOST_CELLS", 1000)
+    result = kp.knockoff_filter(*log_normal("log"), fdr=0.2, rule="threshold", rng=0)
+    assert "too large to try skewed columns by their ranks" in " ".join(result.notes)
+    assert len(SIGNALS & set(result.selected)) < 13
+
+
 def test_gaussian_two_valued_and_genotype_columns_have_one_shape():
     rng = np.random.default_rng(0)
     kinds = [rng.normal(size=(500, 30)), rng.random((500, 30)) < 0.03, rng.binomial(2, 0.1, (500, 30))]
@@ -85,7 +92,9 @@ def test_gaussian_two_valued_and_genotype_columns_have_one_shape():
 
 def test_units_do_not_change_the_selection():
     X, y = log_normal("root")
-    first, second = (kp.knockoff_filter(*data, rng=0) for data in ((X, y), (1e3 * X + 7, y / 50 - 2)))
+    first, second = (
+        kp.knockoff_filter(*data, rule="threshold", rng=0) for data in ((X, y), (1e3 * X + 7, y / 50 - 2))
+    )
     np.testing.assert_array_equal(first.selected, second.selected)
 
 

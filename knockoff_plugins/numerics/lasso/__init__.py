@@ -17,21 +17,30 @@ Examples
 from __future__ import annotations
 
 from collections.abc import Iterator
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Protocol, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...errors import InputError, require_choice, require_count
+from ...errors import InputError, KnockoffError, require_choice, require_count
 from ...parallel.progress import progress
 
 if TYPE_CHECKING:
     from .glmnet import GlmnetPath
 
 ENGINES = ("auto", "numba", "glmnet")
+WITHOUT_GLMNET = (
+    "This lasso of a {response} y needs glmnet: pip install glmstar, which needs a C++ compiler where it has "
+    'no wheel. statistic="mlr" and the default rule work without it.'
+)
 GRID_DEPTH, ENTRY_GRID = 2000, 200
 # Cross-validation stops this far below the best penalty if the loss has clearly risen, or else the next.
 CLEARLY_PAST, FAR_PAST = 0.7, 0.25
+
+
+class SolverError(KnockoffError):
+    """The solver failed at the start of the path."""
 
 
 class Path(Protocol):
@@ -56,9 +65,12 @@ class Model(Protocol):
         The penalty at which the first column enters.
     strata
         A code for each row. Every training set must hold every code.
+    failed_at
+        The largest penalty at which the solver has failed on any path, or 0.
     """
 
     largest_penalty: float
+    failed_at: float
     strata: np.ndarray
 
     def path(self, held: np.ndarray | None = None) -> Path:
@@ -92,6 +104,8 @@ def lasso_model(
         from .descent import GaussianLasso
 
         return GaussianLasso(Z, y, bool(intercept))
+    if find_spec("glmnet") is None:
+        raise KnockoffError(WITHOUT_GLMNET.format(response=response))
     from .glmnet import GlmnetLasso
 
     return GlmnetLasso(Z, y, response, bool(intercept), None if response == "continuous" else covariates)
@@ -185,6 +199,15 @@ def coefficients(model: Model, penalties: np.ndarray) -> np.ndarray:
     return path.solve(penalties[-1:], exact=True)[0] * _is_below_top(model, penalties)[-1]
 
 
+def require_started(model: Model) -> None:
+    """Raise if the solver failed so early that its answer would pass for an absence of signal."""
+    if model.failed_at > CLEARLY_PAST * model.largest_penalty > 0:
+        raise SolverError(
+            "glmnet failed at the start of the lasso path. Covariates that nearly determine y can cause that. "
+            'statistic="mlr" does not use glmnet.'
+        )
+
+
 def sizes(beta: np.ndarray, axes: int = 1) -> np.ndarray:
     """Absolute coefficients, summed over any axis of classes after the first `axes`."""
     return np.abs(beta).reshape(*beta.shape[:axes], -1).sum(axis=-1)
@@ -230,6 +253,7 @@ def entry_penalties(
     penalties = penalty_grid(model, ENTRY_GRID if grid is None else grid)
     path = model.path()
     size = _path_sizes(model, path, penalties, most or Z.shape[1])
+    require_started(model)
     first, columns = (size > 0).argmax(axis=0), np.arange(size.shape[1])
     entry, start = penalties[first], size[first, columns]
     if grid is None:

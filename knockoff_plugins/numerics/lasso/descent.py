@@ -25,6 +25,8 @@ CONSTANT = 1e-10
 class GaussianLasso:
     """The lasso of y on centred columns Z. See `lasso.Model`."""
 
+    failed_at = 0.0
+
     def __init__(self, Z: np.ndarray, y: np.ndarray, intercept: bool = True) -> None:
         self.Z, self.intercept = np.asfortranarray(Z), intercept
         self.y = y - y.mean() if intercept else y

@@ -23,6 +23,9 @@ FLOOR = 1e-6
 WORK = 5e8
 # Rows of the state, which holds one value for each column, in the factor's order.
 GRADIENT, SLOPE, LEFT, BETA, SIGN, WHITE, COLUMN, ENTRY, NOISE = range(9)
+# Fields of the position along the path: the penalty, the mean squared residual, the number of columns in the
+# model, and the number that have ever entered it.
+PENALTY, RESIDUAL, SIZE, ENTERED = range(4)
 
 
 @dataclass(frozen=True)
@@ -59,8 +62,8 @@ def exact_path(Z: np.ndarray, y: np.ndarray, most: int | None = None, ratio: flo
     scale = float(np.abs(y).max()) or 1.0
     source, is_gram, factor, state = _start(Z, y / scale, most, lazy=ratio > 0)
     top = np.abs(state[GRADIENT]).max()
-    # The penalty, the mean squared residual, the model's size and the number of columns that have entered.
-    position = np.array([top, np.square(y / scale).mean(), 0.0, 0.0])
+    position = np.zeros(4)
+    position[PENALTY], position[RESIDUAL] = top, np.square(y / scale).mean()
     burst, most = _burst(source, is_gram, factor), most or Z.shape[1]
     # The bound on the knots only guards against cycling among exactly tied columns.
     for _ in progress(range(0, 20 * len(factor) + 20, burst), "Following the lasso path"):
@@ -219,35 +222,35 @@ def _follow(
     """
     direction = np.zeros(len(factor))
     for _ in range(knots):
-        penalty, size = position[0], int(position[2])
+        penalty, size = position[PENALTY], int(position[SIZE])
         for i in range(size - 1, -1, -1):
             later = _dot(factor[i, i + 1 : size], direction[i + 1 : size])
             direction[i] = (state[WHITE, i] - later) / factor[i, i]
         curve = _dot(state[WHITE, :size], state[WHITE, :size])
-        least = max(position[1] - penalty**2 * curve, 0.0)
+        least = max(position[RESIDUAL] - penalty**2 * curve, 0.0)
         end = max(floor, ratio * np.sqrt(least / max(1 - ratio**2 * curve, 1e-300)))
         step, who = _next_knot(state, direction, size, size < len(factor), penalty, max(penalty - end, 0.0))
         _add(state[BETA, :size], step, direction[:size])
         _add(state[GRADIENT, size:], -step, state[SLOPE, size:])
         penalty -= step
-        position[0], position[1] = penalty, least + penalty**2 * curve
+        position[PENALTY], position[RESIDUAL] = penalty, least + penalty**2 * curve
         if who < 0:
             return True
         if who < size:
             state[GRADIENT, who] = penalty * state[SIGN, who]
             _leave(factor, state, size, who)
-            position[2] -= 1
+            position[SIZE] -= 1
             continue
         # Columns that tie with the new one, such as its exact copies, enter the record with it.
         for j in range(size, state.shape[1]):
             if state[ENTRY, j] == 0 and (j == who or abs(state[GRADIENT, j]) >= penalty * (1 - 1e-10)):
-                state[ENTRY, j], state[NOISE, j] = penalty, np.sqrt(position[1])
-                position[3] += 1
-        if position[3] >= most and ratio == 0:
+                state[ENTRY, j], state[NOISE, j] = penalty, np.sqrt(position[RESIDUAL])
+                position[ENTERED] += 1
+        if position[ENTERED] >= most and ratio == 0:
             return True
         _enter(source, is_gram, factor, state, size, who)
         state[SIGN, size] = np.sign(state[GRADIENT, size])
         state[WHITE, size] = (state[SIGN, size] - state[SLOPE, size]) / factor[size, size]
         _add(state[SLOPE, size:], state[WHITE, size], factor[size, size:])
-        position[2] += 1
+        position[SIZE] += 1
     return False

@@ -7,6 +7,8 @@ conditions of the others are checked here.
 
 from __future__ import annotations
 
+import atexit
+import os
 import threading
 import warnings
 from typing import Any
@@ -16,6 +18,7 @@ import pandas as pd
 from glmnet import CoxNet, FishNet, GaussNet, LogNet, MultiClassNet
 from glmnet.paths.fastnet import FastNetControl
 
+from ..counts import PoissonStart
 from ..families import FAMILIES
 from ..linalg import cross, matmul
 
@@ -33,6 +36,10 @@ MOST_PASSES = 10_000
 NO_ENTRY = 1e30
 # glmnet keeps its control settings in global variables, as Python does its warning filters.
 GLMNET = threading.Lock()
+# After Ctrl-C other threads may still be at work, and one that Python ends inside glmnet aborts the process.
+atexit.register(GLMNET.acquire)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=GLMNET.acquire, after_in_parent=GLMNET.release, after_in_child=GLMNET.release)
 
 
 class GlmnetLasso:
@@ -51,6 +58,7 @@ class GlmnetLasso:
         self.covariates = np.zeros((len(Z), 0)) if covariates is None else covariates
         self.family = FAMILIES[response](y)
         self.strata = self.family.strata()
+        self.failed_at = 0.0
         null = self.path()
         self.largest_penalty = float(null.pull.max())
         # The standard deviation of a null column's gradient. The best penalty is seldom far below it.
@@ -73,6 +81,10 @@ class GlmnetPath:
         self.model, self.held = model, held
         self.rows = np.delete(np.arange(len(model.Z)), held)
         self.family = FAMILIES[model.response](model.family.y[self.rows])
+        self.start = None
+        if model.response == "count" and model.covariates.size and self.family.y.any():
+            self.start = PoissonStart(model.family.y, model.covariates, self.rows, model.intercept)
+        self.offset = np.zeros(len(model.Z)) if self.start is None else self.start.offset
         # The working set, the penalty of the first entry, and whether glmnet has given up.
         self.columns, self.top, self.ended = np.zeros(0, int), 0.0, False
         self.eta = np.zeros((1, len(model.Z), self.family.classes))
@@ -132,15 +144,17 @@ class GlmnetPath:
         # glmnet needs a penalised column, so the fit of the covariates alone gets one that cannot enter.
         X = model.Z if width == model.Z.shape[1] else model.Z[:, self.columns if width else [0]]
         if model.covariates.size:
-            X = np.hstack([X, model.covariates])
+            X = np.hstack([X, model.covariates]) if self.start is None else self.start.columns(X)
         penalised = np.arange(X.shape[1]) < max(width, 1)
         training = X.T.take(self.rows, axis=1).T
         # A few larger penalties lead in: from a cold start, a small one converges very slowly.
         lead = penalties[0] * 1.5 ** np.arange(20, 0, -1)
         lead = lead[lead < self.top]
-        fit = _call_glmnet(training, self.family.y, model, np.append(lead, penalties), penalised, tolerance)
-        solved = 0 if fit is None else len(fit.coefs_) - len(lead)
+        fit = self._call_glmnet(training, np.append(lead, penalties), penalised, tolerance)
+        solved = 0 if fit is None else _solutions(fit) - len(lead)
         self.ended = solved < len(penalties)
+        if self.ended and width and fit is not None and fit._fit["jerr"]:
+            model.failed_at = max(model.failed_at, penalties[max(solved, 0)])
         if solved < 1:
             return self._repeat(len(penalties))
         steps = len(lead) + np.minimum(np.arange(len(penalties)), solved - 1)
@@ -149,31 +163,41 @@ class GlmnetPath:
         eta = eta.reshape(len(X), -1, classes).transpose(1, 0, 2)
         beta = np.zeros((len(steps), model.Z.shape[1], classes))
         beta[:, self.columns] = found[:, :width]
-        return beta, eta + model.intercept * fit.intercepts_.reshape(-1, 1, classes)[steps]
+        intercepts = model.intercept * fit.intercepts_.reshape(-1, 1, classes)[steps]
+        return beta, eta + intercepts + self.offset[:, None]
+
+    def _call_glmnet(
+        self, X: np.ndarray, penalties: np.ndarray, penalised: np.ndarray, tolerance: float
+    ) -> Any:
+        """glmnet's fitted estimator, or None if the training rows' y holds nothing to fit."""
+        model, y = self.model, self.family.y
+        if not (np.ptp(y) if y.ndim == 1 else y[:, 1].any()):
+            return None
+        target, columns = y, {}
+        if model.response == "survival":  # only the order of times matters, and glmnet refuses a time of 0
+            target = pd.DataFrame({"event": pd.Series(y[:, 0]).rank(), "status": y[:, 1]})
+        elif self.offset.any():
+            target, columns = (
+                np.column_stack([y, self.offset[self.rows]]),
+                {"response_id": 0, "offset_id": 1},
+            )
+        solver = SOLVERS[model.response](
+            # glmnet scales the penalty factors to a mean of 1.
+            lambda_values=penalties * penalised.mean(),
+            penalty_factor=penalised.astype(float),
+            standardize=False,
+            fit_intercept=model.intercept,
+            control=FastNetControl(thresh=tolerance, fdev=0, maxit=MOST_PASSES),
+            **columns,
+        )
+        # Its warnings repeat its status, which the caller reads.
+        with GLMNET, warnings.catch_warnings(action="ignore"):
+            return solver.fit(X, target)
 
 
-def _call_glmnet(
-    X: np.ndarray,
-    y: np.ndarray,
-    model: GlmnetLasso,
-    penalties: np.ndarray,
-    penalised: np.ndarray,
-    tolerance: float,
-) -> Any:
-    """glmnet's fitted estimator, or None if it found no solution."""
-    if not (np.ptp(y) if y.ndim == 1 else y[:, 1].any()):
-        return None
-    solver = SOLVERS[model.response](
-        # glmnet scales the penalty factors to a mean of 1.
-        lambda_values=penalties * penalised.mean(),
-        penalty_factor=penalised.astype(float),
-        standardize=False,
-        fit_intercept=model.intercept,
-        control=FastNetControl(thresh=tolerance, fdev=0, maxit=MOST_PASSES),
-    )
-    # Only the order of survival times matters, and glmnet refuses a time of 0.
-    target = y if y.ndim == 1 else pd.DataFrame({"event": pd.Series(y[:, 0]).rank(), "status": y[:, 1]})
-    with GLMNET, warnings.catch_warnings(action="ignore"):
-        solver.fit(X, target)
-    solved = len(solver.coefs_) and np.isfinite(solver.lambda_values_[0]) and np.isfinite(solver.coefs_).all()
-    return solver if solved else None
+def _solutions(fit: Any) -> int:
+    """How many penalties it solved. A status of −k is a failure at the k-th, and one above 0 at all."""
+    status = fit._fit["jerr"]
+    if status > 0 or not np.isfinite(fit.coefs_).all():
+        return 0
+    return len(fit.coefs_) if status == 0 else min(len(fit.coefs_), -status % 10_000 - 1)

@@ -118,7 +118,7 @@ STATISTICS = [
         name="mlr",
         target=f"{__name__}.mlr:mlr",
         summary="Posterior log-odds of being the real feature, under a sparse linear model",
-        responses={"continuous", "binary"},
+        responses=kp.RESPONSES,
         sufficient_when=lambda options: options.get("transform") == "none" and _linear(options),
     ),
 ]

@@ -7,11 +7,10 @@ from numpy.typing import ArrayLike
 
 import knockoff_plugins as kp
 from knockoff_plugins.numerics import lasso
-from knockoff_plugins.numerics.linalg import project_out
-from knockoff_plugins.toolkit import require_flag, require_positive
+from knockoff_plugins.toolkit import note, require_flag, require_positive
 
-from .curvature import guarded
-from .scales import straightened
+from .guards import adjusting_for_curves, straightening
+from .options import with_wild_counts_lowered
 
 
 def lasso_coefdiff(
@@ -48,19 +47,14 @@ def lasso_coefdiff(
     require_flag("curvature", curvature)
     if penalty is not None:
         require_positive("penalty", penalty)
-    if straighten:
-        problem = straightened(problem)
 
     def fit(given: kp.Problem) -> np.ndarray:
         Z, y, response, covariates = given.Z, given.y, given.response, given.covariates
-        if response == "continuous" and covariates is not None and covariates is not problem.covariates:
-            Z, y = np.array(Z), np.array(y)
-            project_out(Z, covariates)
-            project_out(y, covariates)
         model = lasso.lasso_model(Z, y, response, covariates=covariates, intercept=intercept, engine=engine)
         return _coefficient_sizes(model, lasso.penalty_grid(model, grid), penalty, folds, given.rng)
 
-    return guarded(problem, fit) if curvature else fit(problem)
+    guarded = adjusting_for_curves(fit) if curvature else fit
+    return (straightening(guarded) if straighten else guarded)(with_wild_counts_lowered(problem))
 
 
 def _coefficient_sizes(
@@ -73,7 +67,12 @@ def _coefficient_sizes(
     if penalty is None:
         losses = lasso.cross_validate(model, penalties, lasso.fold_labels(model.strata, folds, rng))
         penalty = penalties[losses.argmin()]
-    return lasso.sizes(lasso.coefficients(model, np.append(penalties[penalties > penalty], penalty)))
+    beta = lasso.coefficients(model, np.append(penalties[penalties > penalty], penalty))
+    if not beta.any():
+        lasso.require_started(model)
+    if model.failed_at >= lasso.CLEARLY_PAST * penalty:
+        note('glmnet did not converge near the best penalty, so signals may be missed. Try statistic="mlr".')
+    return lasso.sizes(beta)
 
 
 def lasso_entry(
@@ -90,7 +89,12 @@ def lasso_entry(
         As for `lasso_coefdiff`.
     """
     require_flag("intercept", intercept)
-    Z, y, response, covariates = problem.Z, problem.y, problem.response, problem.covariates
+    Z, y, response, covariates = (
+        problem.Z,
+        with_wild_counts_lowered(problem).y,
+        problem.response,
+        problem.covariates,
+    )
     return problem.n * lasso.entry_penalties(
         Z, y, response, covariates=covariates, intercept=intercept, engine=engine, grid=grid
     )

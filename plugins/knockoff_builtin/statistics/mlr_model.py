@@ -8,7 +8,7 @@ from scipy.special import log_ndtr, ndtri, ndtri_exp
 
 import knockoff_plugins as kp
 from knockoff_plugins.numerics.blocks import Blocks
-from knockoff_plugins.numerics.linalg import chunks, cross, gram, matmul, project_out
+from knockoff_plugins.numerics.linalg import chunks, cross, gram, matmul
 
 from .mlr_gibbs import NOISE, run
 
@@ -21,27 +21,21 @@ SWEEPS_PER_LATENT = 4
 class Model:
     """Z with each unit's columns adjacent and orthogonal, as a Gram matrix or, when wide, as rows.
 
-    With `adjust`, the covariates are taken out of Z, without a copy of it. A `brief` model is swept
-    too seldom for a Gram matrix to pay.
+    A `brief` model is swept too seldom for a Gram matrix to pay.
     """
 
-    def __init__(self, problem: kp.Problem, adjust: bool = False, brief: bool = False) -> None:
+    def __init__(self, problem: kp.Problem, brief: bool = False) -> None:
         self.problem, (n, columns) = problem, problem.Z.shape
-        self.basis = np.empty((n, 0)) if problem.covariates is None or not adjust else problem.covariates
-        overlap = cross(self.basis, problem.Z) / np.sqrt(n) if self.basis.size else np.empty((0, columns))
         self.units = np.arange(problem.p) if problem.groups is None else problem.groups
         self.starts = np.concatenate([[0], np.cumsum(np.bincount(self.units))])
         self.odds = np.zeros((len(self.starts) - 1, problem.copies + 1))
-        self.rotation = _transformation(problem, overlap)
+        self.rotation = None if problem.groups is None else _rotation(problem.Z, problem.groups)
         self.on_gram = not brief and columns <= max(n, min(WIDEST_GRAM, 12 * n))
         if self.on_gram:
-            G = gram(problem.Z) - gram(overlap) if overlap.size else gram(problem.Z)
-            self.rows = np.ascontiguousarray(self.rotated(self.rotated(G).T).T)
+            self.rows = np.ascontiguousarray(self.rotated(self.rotated(gram(problem.Z)).T).T)
             squares = self.rows.diagonal()
         else:
             self.rows = np.ascontiguousarray(self.rotated(problem.Z.T), dtype=np.float32)
-            if overlap.size:
-                project_out(self.rows.T, self.basis)
             squares = np.einsum("ij,ij->i", self.rows, self.rows, dtype=np.float64)
         # Equal norms share one logarithm in the sweeps. Erring upwards keeps a singular group stable.
         self.norms = n * ((squares / n).round(6) + 1e-6)
@@ -49,23 +43,11 @@ class Model:
     def rotated(self, A: np.ndarray) -> np.ndarray:
         return A if self.rotation is None else self.rotation @ A
 
-    def adjusted(self, y: np.ndarray) -> np.ndarray:
-        return y - matmul(self.basis, cross(self.basis, y)) / len(y)
-
     def target(self, y: np.ndarray) -> np.ndarray:
         return self.rotated(cross(self.problem.Z, y)) if self.on_gram else y.astype(np.float32)
 
 
-def _transformation(problem: kp.Problem, overlap: np.ndarray) -> sparse.csr_array | None:
-    """Restores the adjusted columns' variance of 1, since the prior would favour a short one, and rotates."""
-    scales = 1 / np.sqrt((1 - np.sum(overlap**2, axis=0) / problem.n).clip(1e-6))
-    scaling = sparse.csr_array(sparse.diags_array(scales))
-    if problem.groups is None:
-        return scaling if overlap.size else None
-    return _rotation(problem.Z, overlap, scales, problem.groups) @ scaling
-
-
-def _rotation(Z: np.ndarray, overlap: np.ndarray, scales: np.ndarray, groups: np.ndarray) -> sparse.csr_array:
+def _rotation(Z: np.ndarray, groups: np.ndarray) -> sparse.csr_array:
     """Maps the columns of each member of each group to their principal components, sorted by group."""
     p, members = len(groups), Z.shape[1] // len(groups)
     blocks = Blocks(np.concatenate([groups + k * p for k in range(members)]))
@@ -76,10 +58,9 @@ def _rotation(Z: np.ndarray, overlap: np.ndarray, scales: np.ndarray, groups: np
         vectors = np.linalg.eigh(stack + 1e-7 * len(Z) * np.diag(np.arange(width)))[1].mT
         return vectors * np.sign(vectors @ np.sqrt(np.arange(2.0, width + 2)))[..., None]
 
-    grams = -blocks.of_product(overlap.T, overlap.T)
+    grams = np.zeros(len(blocks.rows))
     for rows in chunks(*Z.shape):
         grams += blocks.of_product(Z[rows].T, Z[rows].T)
-    grams *= blocks.of_product(scales[:, None], scales[:, None])
     order = np.argsort(groups, kind="stable")
     return blocks.matrix(blocks.map(components, grams))[
         np.concatenate([order + k * p for k in range(members)])
@@ -146,12 +127,12 @@ class ProbitChain(Chain):
         beta[np.repeat(self.picks, np.diff(model.starts)) * problem.p + np.arange(problem.p)] = self.beta
         beta = beta if model.rotation is None else model.rotation.T @ beta
         active = np.flatnonzero(beta)
-        mean = self.baseline + model.adjusted(matmul(problem.Z[:, active], beta[active]))
+        mean = self.baseline + matmul(problem.Z[:, active], beta[active])
         tail = log_ndtr(self.signs * mean) - problem.rng.standard_exponential(problem.n)
         latent = mean - self.signs * ndtri_exp(tail)
         # Z is orthogonal to the intercept and the covariates, so their coefficients are drawn apart.
         spread = problem.rng.standard_normal(self.nuisance.shape[1]) * np.sqrt(problem.n)
         self.baseline = matmul(self.nuisance, (cross(self.nuisance, latent) + spread) / problem.n)
-        target = model.target(model.adjusted(latent - self.baseline))
+        target = model.target(latent - self.baseline)
         self.state += target - self.target
         self.target = target

@@ -8,8 +8,10 @@ from scipy.stats import rankdata
 
 import knockoff_plugins as kp
 from knockoff_plugins.numerics.families import FAMILIES
-from knockoff_plugins.numerics.lasso import ENTRY_GRID, entry_penalties, fold_labels
-from knockoff_plugins.toolkit import limited, progress, require_count
+from knockoff_plugins.numerics.lasso import ENTRY_GRID, SolverError, entry_penalties, fold_labels
+from knockoff_plugins.toolkit import limited, note, progress, require_count
+
+from .options import with_wild_counts_lowered
 
 WIDEST_EXACT = 10_000
 
@@ -28,6 +30,7 @@ def stability_selection(problem: kp.Problem, pairs: int = 50, steps: int | None 
     steps = max(1, int(np.sqrt(0.98 * problem.Z.shape[1]))) if steps is None else steps
     require_count("pairs", pairs)
     require_count("steps", steps)
+    problem = with_wild_counts_lowered(problem)
     strata = FAMILIES[problem.response](problem.y).strata()
     splits = (fold_labels(strata, 2, problem.rng) for _ in range(pairs))
     halves = (np.flatnonzero(labels != half) for labels in splits for half in (0, 1))
@@ -47,7 +50,11 @@ def _share_of_steps(problem: kp.Problem, rows: np.ndarray, steps: int) -> np.nda
     covariates = None if problem.covariates is None else problem.covariates[rows]
     # The exact path reads all of Z at each knot. On a wide table a grid is quicker, and ties average out.
     grid = ENTRY_GRID if Z.shape[1] > WIDEST_EXACT and problem.response == "continuous" else None
-    entries = entry_penalties(
-        Z, problem.y[rows], problem.response, covariates=covariates, grid=grid, most=steps
-    )
+    try:
+        entries = entry_penalties(
+            Z, problem.y[rows], problem.response, covariates=covariates, grid=grid, most=steps
+        )
+    except SolverError:
+        note("glmnet failed on some half-samples, which then counted for no column.")
+        return np.zeros(Z.shape[1])
     return (entries > 0) * np.maximum(steps + 1 - rankdata(-entries), 0) / steps

@@ -18,6 +18,7 @@ import knockoff_plugins as kp
 from knockoff_plugins.numerics.linalg import standardise
 from knockoff_plugins.numerics.ranks import normal_scores
 
+from ..options import with_wild_counts_lowered
 from .settings import Settings
 
 HEAVY_KURTOSIS = 5.0
@@ -109,6 +110,6 @@ LIKELIHOODS = {"binary": logistic, "multiclass": multinomial, "count": poisson, 
 
 def choose_loss(problem: kp.Problem, settings: Settings) -> Loss:
     if problem.response in LIKELIHOODS:
-        return LIKELIHOODS[problem.response](problem.y)
+        return LIKELIHOODS[problem.response](with_wild_counts_lowered(problem).y)
     y = TRANSFORMS[settings.transform](problem.y)
     return root_squared_error(y) if settings.root_loss else squared_error(y)

@@ -16,7 +16,7 @@ SAMPLE = 2000
 CACHE_CELLS, RIDGE = 2**17, 1e-8
 # A term that columns explain to all but this share adds nothing to them.
 LEAST_NEW = 0.01
-# A damped gap between a leader and its partners is cut off at this many standard deviations.
+# The gap between a leader and its partners is cut off at this many standard deviations.
 GAP_LIMIT = 1.5
 
 
@@ -40,11 +40,10 @@ class Terms:
         self.linear = (
             np.hstack([problem.Z[:, leaders], covariates]) if covariates.size else problem.Z[:, leaders]
         )
-        self.usable, self.slopes = np.ones(len(self.left), bool), np.zeros(len(self.left), np.float32)
-        # The square of a skewed column is partly the column itself, and that of a two-valued one wholly.
+        self.usable = np.ones(len(self.left), bool)
         for part in chunks(len(self.others), self.sample.shape[1], CACHE_CELLS):
             terms = len(self.pairs[0]) + np.arange(part.start, part.stop)
-            self.slopes[terms], self.usable[terms] = _square_on_itself(self.sample[self.others[part]])
+            self.usable[terms] = _square_is_new(self.sample[self.others[part]])
 
     def z_scores(self, y: np.ndarray, known: np.ndarray) -> np.ndarray:
         """Each term's score on each column of y, given the leaders and `known`, robust to unequal noise."""
@@ -73,34 +72,30 @@ class Terms:
         Z, factors = self.problem.Z, self.linear[:, : len(self.factors)]
         parts = chunks(len(factors), factors.shape[1])
         products = sum(cross(factors[rows] * residual[rows, None], factors[rows]) for rows in parts)
-        sums = np.append(
-            np.asarray(products)[self.pairs], np.einsum("ij,ij,i->j", Z, Z, residual)[self.others]
-        )
-        return sums - self.slopes * cross(Z, residual).take(self.left, mode="clip")
+        squares = np.einsum("ij,ij,i->j", Z, Z, residual)[self.others]
+        return np.append(np.asarray(products)[self.pairs], squares)
 
     def _sampled(self) -> Iterator[tuple[slice, np.ndarray]]:
         """The centred terms on the sample's rows, a cacheful at a time."""
         for part in chunks(len(self.left), self.sample.shape[1], CACHE_CELLS):
             terms = self.sample[self.left[part]]
-            terms *= self.sample[self.right[part]] - self.slopes[part, None]
+            terms *= self.sample[self.right[part]]
             terms -= terms.mean(axis=1, keepdims=True)
             yield part, terms.T
 
-    def gap_scores(self, damped: bool = False) -> np.ndarray:
+    def gap_scores(self) -> np.ndarray:
         """How well each term in other features tells each leader from its partners, as an unsigned z-score.
 
-        With exact knockoffs, no term can. A few extreme rows can swamp a score unless they are `damped`.
+        With exact knockoffs, no term can. A few extreme rows would swamp a score, so both sides are damped.
         """
         count, problem = len(self.leaders), self.problem
         members = self.sample[: problem.Z.shape[1]].reshape(problem.copies + 1, problem.p, -1)
         gaps = self.sample[self.leaders] - members[:, self.leaders % problem.p].mean(axis=0)
-        own = standardise(gaps.T)
-        own = (standardise(own.clip(-GAP_LIMIT, GAP_LIMIT)) if damped else own).astype(np.float32)
+        own = standardise(standardise(gaps.T).clip(-GAP_LIMIT, GAP_LIMIT)).astype(np.float32)
         z = np.empty((len(self.left), count))
         for part, terms in self._sampled():
-            if damped:
-                np.arcsinh(terms, out=terms)
-                terms -= terms.mean(axis=0)
+            np.arcsinh(terms, out=terms)
+            terms -= terms.mean(axis=0)
             squares = terms**2
             variances = np.maximum(cross(squares, own**2), squares.sum(axis=0)[:, None]) + 1e-30
             z[part] = np.abs(cross(terms, own)) / np.sqrt(variances)
@@ -125,12 +120,11 @@ class Terms:
         return found
 
 
-def _square_on_itself(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The slope of each row's square on the row, and whether that leaves enough unexplained."""
+def _square_is_new(rows: np.ndarray) -> np.ndarray:
+    """Whether each row's square adds to the row. That of a two-valued one does not."""
     x, squares = rows - rows.mean(axis=1, keepdims=True), rows**2
-    shared = np.einsum("ij,ij->i", x, squares)
-    slopes = shared / (np.einsum("ij,ij->i", x, x) + 1e-12)
-    return slopes, slopes * shared < (1 - LEAST_NEW) * squares.var(axis=1) * rows.shape[1]
+    explained = np.einsum("ij,ij->i", x, squares) ** 2 / (np.einsum("ij,ij->i", x, x) + 1e-12)
+    return explained < (1 - LEAST_NEW) * squares.var(axis=1) * rows.shape[1]
 
 
 def _beyond_link(X: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

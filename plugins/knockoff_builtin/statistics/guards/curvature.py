@@ -1,49 +1,70 @@
 """Keeps a null column from standing in for a curve or an interaction that a linear statistic lacks.
 
 Say y depends on x², and so does a null column. It then predicts y, while its knockoff, which copies only
-monotone dependence, does not. So the statistic is fitted again, adjusted for the squares and products that
-predict y, or that tell a leading column from its partner. The search sees only Z and y, so it cannot favour
-features over knockoffs.
+monotone dependence, does not. So once y shows curvature, the statistic is fitted again. It is adjusted for
+the squares and products that predict y, or that tell a *leader*, a column that beats its partner, from it.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 from scipy.special import chdtrc, ndtr
 
 import knockoff_plugins as kp
-from knockoff_plugins.numerics.linalg import basis, chunks, gram, inverse, matmul
+from knockoff_plugins.numerics.linalg import (
+    adjust_in_place,
+    basis,
+    chunks,
+    gram,
+    inverse,
+    matmul,
+    project_out,
+)
 
-from .scales import working_response
+from ..options import Statistic
+from ..responses import working_response
 from .terms import KINDS, OWN_SQUARE, RIDGE, Terms
 
+# The cut-offs were chosen on the suite's curved designs. Leaders need this t-statistic in a joint regression.
 MOST_LEADERS, LEAST_T = 80, 2.0
 # The level at which y shows curvature, and the false discovery rate of the terms then taken to predict it.
 SHOWN, TAKEN = 0.05, 0.2
 # A leader's stand-in terms: at most this many, each of at least this z-score. Exact knockoffs get any with
 # this probability.
 PER_LEADER, LEAST_Z, BY_CHANCE = 3, 4.5, 0.01
-# Once y shows curvature, a term is also taken on these weaker z-scores, for a leader and for y together.
+# A term is also taken on these weaker z-scores, for a leader and for y together.
 WEAK_FOR_LEADER, WEAK_FOR_Y = 3.5, 1.5
 # Adjusting brings new columns to the top, so the search runs again. Each round takes at most a term for this
 # many rows, and this many cells.
 ROUNDS, ROWS_PER_TERM, TERM_CELLS = 2, 6, 12_000_000
 
 
-def guarded(problem: kp.Problem, fit: Callable[[kp.Problem], np.ndarray]) -> np.ndarray:
-    """`fit`'s scores. A later fit gets the terms as covariates, and must adjust Z and y for them itself."""
-    scores = fit(problem)
-    known = np.empty((problem.n, 0)) if problem.covariates is None else problem.covariates
-    for turn in range(ROUNDS):
-        terms = nonlinear_terms(problem, _leaders(problem, scores), refitted=turn > 0)
-        wider = basis(np.hstack([known, terms])) if terms.size else known
-        if wider.shape == known.shape:
-            break
-        known, scores = wider, fit(replace(problem, covariates=wider))
-    return scores
+def adjusting_for_curves(statistic: Statistic) -> Statistic:
+    """`statistic`, fitted again with any squares and products that it needs among the covariates."""
+
+    def wrapped(problem: kp.Problem) -> np.ndarray:
+        scores = statistic(problem)
+        known = np.empty((problem.n, 0)) if problem.covariates is None else problem.covariates
+        for turn in range(ROUNDS):
+            terms = nonlinear_terms(problem, _leaders(problem, scores), refitted=turn > 0)
+            wider = basis(np.hstack([known, terms])) if terms.size else known
+            if wider.shape == known.shape:
+                break
+            known, scores = wider, statistic(_adjusted_for(problem, wider))
+        return scores
+
+    return wrapped
+
+
+def _adjusted_for(problem: kp.Problem, covariates: np.ndarray) -> kp.Problem:
+    Z = np.array(problem.Z, order="F")
+    adjust_in_place(Z, covariates)
+    y = np.array(problem.y)
+    if problem.response == "continuous":
+        project_out(y, covariates)
+    return replace(problem, Z=Z, y=y, covariates=covariates)
 
 
 def _leaders(problem: kp.Problem, scores: np.ndarray) -> np.ndarray:
@@ -67,13 +88,13 @@ def nonlinear_terms(problem: kp.Problem, leaders: np.ndarray, refitted: bool = F
         kept[: np.count_nonzero(kept)] = True
     search = Terms(problem, leaders[kept], covariates)
     z = search.z_scores(y, nothing)
-    most = min(_informative_rows(problem) // ROWS_PER_TERM, max(20, TERM_CELLS // problem.n))
     if not _shows_curvature(z, search.kinds):
-        return search.columns(_stand_ins(search.gap_scores())[:most])
+        return nothing
+    most = min(_informative_rows(problem) // ROWS_PER_TERM, max(20, TERM_CELLS // problem.n))
     taken = _discoveries(z, search.kinds)[: most // 2]
     # The first terms lower the noise, which brings out more.
     more = _discoveries(search.z_scores(y, search.columns(taken)), search.kinds)[: most // 4]
-    gaps = search.gap_scores(damped=True)
+    gaps = search.gap_scores()
     terms = dict.fromkeys([*taken, *more, *_weak_in_both(gaps, z), *_stand_ins(gaps)])
     return search.columns(np.array(list(terms)[:most], int))
 
@@ -117,24 +138,25 @@ def _significant(Z: np.ndarray, columns: np.ndarray, y: np.ndarray) -> np.ndarra
     return np.any(len(Z) * beta**2 > LEAST_T**2 * spread.diagonal()[:, None] * noise, axis=1)
 
 
-def _p_values(z: np.ndarray, kinds: np.ndarray) -> np.ndarray:
-    """Each term's least p-value over the columns of y, times the number of tests of its kind."""
-    return 2 * ndtr(-np.abs(z).max(axis=1)) * np.bincount(kinds)[kinds] * z.shape[1]
+def _p_values(z: np.ndarray) -> np.ndarray:
+    """Each term's least p-value over the columns of y, times their number."""
+    return np.minimum(2 * ndtr(-np.abs(z).max(axis=1)) * z.shape[1], 1)
 
 
 def _shows_curvature(z: np.ndarray, kinds: np.ndarray) -> bool:
     """Whether one term stands out, or the leaders' squares do together."""
     own = z[kinds == OWN_SQUARE]
     together = chdtrc(np.count_nonzero(own.any(axis=1)) or 1, np.sum(own**2, axis=0)).min() * z.shape[1]
-    return bool(min(3 * _p_values(z, kinds).min(), together) < SHOWN)
+    alone = len(KINDS) * np.min(_p_values(z) * np.bincount(kinds)[kinds])
+    return bool(min(alone, together) < SHOWN)
 
 
 def _discoveries(z: np.ndarray, kinds: np.ndarray) -> np.ndarray:
     """The terms that pass Benjamini-Hochberg within their kind, strongest first."""
-    p_values = _p_values(z, kinds)
-    order, passed = np.argsort(p_values, kind="stable"), np.zeros(len(z), bool)
-    for kind in KINDS:
-        ranked = order[kinds[order] == kind]
-        below = np.flatnonzero(p_values[ranked] <= TAKEN * np.arange(1, len(ranked) + 1))
-        passed[ranked[: below.max(initial=-1) + 1]] = True
+    from scipy.stats import false_discovery_control
+
+    p_values, passed = _p_values(z), np.zeros(len(z), bool)
+    for kind in np.unique(kinds):
+        passed[kinds == kind] = false_discovery_control(p_values[kinds == kind]) <= TAKEN
+    order = np.argsort(p_values * np.bincount(kinds)[kinds], kind="stable")
     return order[passed[order]]
