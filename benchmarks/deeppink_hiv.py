@@ -27,6 +27,14 @@ METHODS = {
     "DeepPINK, ISEE": partial(
         knockoffs, sampler="gaussian", sampler_options={"covariance": "isee"}, statistic="deeppink"
     ),
+    "DeepPINK, paper": partial(
+        knockoffs,
+        sampler="gaussian",
+        sampler_options={"covariance": "isee"},
+        statistic="deeppink",
+        statistic_options={"preset": "paper"},
+    ),
+    "crt": partial(kp.knockoff_filter, fdr=FDR, rule="crt"),
     "Fixed-X": partial(knockoffs, sampler="fixed", statistic="lasso_lambdasmax"),
     "BHq": lambda X, y, rng: kp.benjamini_hochberg(X, y, fdr=FDR),
 }
@@ -85,9 +93,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--figure", type=Path, default=RESULTS / "deeppink_hiv.png")
+    parser.add_argument("--methods", nargs="+", default=list(METHODS), choices=METHODS)
     args = parser.parse_args()
     drugs = [(drug_class, drug) for drug_class in CLASSES for drug in HIV_DRUGS[drug_class]]
-    tasks = [Task(seed, *drug, method) for seed, drug, method in product(range(args.seeds), drugs, METHODS)]
+    tasks = [
+        Task(seed, *drug, method) for seed, drug, method in product(range(args.seeds), drugs, args.methods)
+    ]
     runs = run_study("deeppink_hiv", job, tasks)
     print("Positions on / off the list")
     for rows, summary in (("drug", means), ("drug_class", sums)):

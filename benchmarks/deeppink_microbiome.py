@@ -19,7 +19,13 @@ PAPER = [
     *("Clostridium", "Acidaminococcus", "Allisonella", "Megamonas", "Megasphaera", "Mitsuokella"),
     *("Holdemania", "Sutterella"),
 ]
-SAMPLERS = {"isee": ("gaussian", {"covariance": "isee"}), "copula": ("copula", {})}
+ISEE = {"sampler": "gaussian", "sampler_options": {"covariance": "isee"}, "statistic": "deeppink"}
+METHODS = {
+    "isee": ISEE,
+    "copula": {"sampler": "copula", "statistic": "deeppink"},
+    "paper": ISEE | {"statistic_options": {"preset": "paper"}},
+    "crt": {"rule": "crt"},
+}
 # The 87 centred log-ratios sum to zero, so they could only be tested together. One is left out.
 REFERENCE = "Bacteroides"
 load = cache(kp.datasets.load_combo)
@@ -27,15 +33,13 @@ load = cache(kp.datasets.load_combo)
 
 class Task(NamedTuple):
     seed: int
-    sampler: str
+    method: str
 
 
 def job(task: Task) -> dict[str, Any]:
-    data, (sampler, options) = load(), SAMPLERS[task.sampler]
+    data = load()
     X = data.X.drop(columns=REFERENCE)
-    result = kp.knockoff_filter(
-        X, data.y, fdr=FDR, sampler=sampler, sampler_options=options, statistic="deeppink", rng=task.seed
-    )
+    result = kp.knockoff_filter(X, data.y, fdr=FDR, rng=task.seed, **METHODS[task.method])
     leading = [j for j in np.argsort(-result.W)[: len(PAPER)] if result.W[j] > 0]
     return {"selected": list(result.selected_names), "leading": list(X.columns[leading])}
 
@@ -50,15 +54,17 @@ def shares(runs: pd.DataFrame) -> pd.DataFrame:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=50)
-    tasks = [Task(*each) for each in product(range(parser.parse_args().seeds), SAMPLERS)]
+    parser.add_argument("--methods", nargs="+", default=list(METHODS), choices=METHODS)
+    args = parser.parse_args()
+    tasks = [Task(*each) for each in product(range(args.seeds), args.methods)]
     runs = run_study("deeppink_microbiome", job, tasks)
-    table = pd.concat({name: shares(part) for name, part in runs.groupby("sampler", sort=False)}, axis=1)
+    table = pd.concat({name: shares(part) for name, part in runs.groupby("method", sort=False)}, axis=1)
     table.columns = table.columns.map(", ".join)
     others = table.drop(index=PAPER, errors="ignore").mean(axis=1).nlargest(3).index
     for title, rows in (("The paper's table", PAPER), ("Leading others", others)):
         part = table.reindex(rows).fillna(0).rename(index=load().nutrients).rename_axis(title)
         print(markdown(part.map("{:.0%}".format)) + "\n")
-    sizes = runs.selected.map(len).groupby(runs["sampler"])
+    sizes = runs.selected.map(len).groupby(runs["method"])
     print(markdown(sizes.agg(seeds="size", with_a_selection=np.count_nonzero, mean_size="mean")))
 
 

@@ -2,21 +2,15 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 from collections.abc import Collection
-from http.client import HTTPException
 from pathlib import Path
-from urllib.request import urlopen
 
 import pandas as pd
 
 from ..errors import InputError, KnockoffError, listing
-from ..results.writing import write_atomically
 
 Folder = str | os.PathLike[str] | None
-LARGEST_DOWNLOAD = 2**24
-TIMEOUT_SECONDS = 30
 
 
 def local_file(folder: Folder, data_set: str, name: str) -> Path | None:
@@ -33,20 +27,16 @@ def local_file(folder: Folder, data_set: str, name: str) -> Path | None:
 
 def downloaded_file(url: str, sha256: str, data_set: str, name: str) -> Path:
     """The cached copy of `url`, fetched if it is absent or damaged."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    path = cache / "knockoff-plugins" / data_set / name
-    remedy = f"Put {name} in a folder, and name that in KNOCKOFF_DATA or as folder=."
+    import pooch
+
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "knockoff-plugins" / data_set
     try:
-        if path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == sha256:
-            return path
-        with urlopen(url, timeout=TIMEOUT_SECONDS) as reply:
-            content = reply.read(LARGEST_DOWNLOAD)
-        if hashlib.sha256(content).hexdigest() != sha256:
-            raise KnockoffError(f"The download of {url} has the wrong checksum and was discarded. {remedy}")
-        write_atomically(path, content)
-    except (OSError, HTTPException) as error:
-        raise KnockoffError(f"Could not download {url} to {path}: {error}. {remedy}") from error
-    return path
+        return Path(pooch.retrieve(url, sha256, name, folder))
+    except (OSError, ValueError) as error:
+        raise KnockoffError(
+            f"Could not download {url} to {folder}: {error}. Put {name} in a folder, and name that in "
+            "KNOCKOFF_DATA or as folder=."
+        ) from error
 
 
 def read_file(path: Path, columns: Collection[str], sep: str = ",", header: bool = True) -> pd.DataFrame:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
 
 F = TypeVar("F", bound=Callable[..., Any])
 # Reordering sums lets loops vectorise. Infinities and NaN keep their meaning.
@@ -23,14 +25,16 @@ class _CompileNotice(event.Listener):
 
     def __init__(self) -> None:
         self.kernels: set[object] = set()
-        self.given = False
+        self.said: set[str] = set()
+
+    def say_once(self, text: str, topic: str) -> None:
+        if topic not in self.said:
+            self.said.add(topic)
+            print(f"knockoff-plugins: {text}.", file=sys.stderr)
 
     def on_start(self, started: Any) -> None:
-        if not self.given and started.data["dispatcher"] in self.kernels:
-            self.given = True
-            print(
-                "knockoff-plugins: compiling numerical kernels at first use (a few seconds).", file=sys.stderr
-            )
+        if started.data["dispatcher"] in self.kernels:
+            self.say_once("compiling numerical kernels at first use (a few seconds)", "pause")
 
     def on_end(self, ended: Any) -> None:
         pass
@@ -40,11 +44,28 @@ _NOTICE = _CompileNotice()
 event.register("numba:compile", _NOTICE)
 
 
+class _OptionalCache(FunctionCache):
+    """A cache that only saves time: a full disk or a damaged file costs a compilation, and stops no run."""
+
+    def load_overload(self, *key: Any) -> Any:
+        try:
+            return super().load_overload(*key)
+        except Exception:  # unpickling damaged bytes can raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, *entry: Any) -> None:
+        try:
+            super().save_overload(*entry)
+        except Exception as error:
+            _NOTICE.say_once(f"cannot keep compiled kernels in {self.cache_path}: {error}", "cache")
+
+
 def kernel(function: F) -> F:
     """Compile at first call. Kernels that call each other must share a file, or the cache goes stale."""
-    try:
-        compiled = numba.njit(cache=True, **OPTIONS)(function)
-    except RuntimeError:  # neither the install nor the user's cache folder is writable
-        compiled = numba.njit(**OPTIONS)(function)
+    compiled = numba.njit(**OPTIONS)(function)
+    with suppress(RuntimeError):  # neither the install nor the user's cache folder is writable
+        compiled._cache = _OptionalCache(function)
     _NOTICE.kernels.add(compiled)
     return cast(F, compiled)

@@ -6,23 +6,18 @@ scattered data with the worker that held it, and waits for ever on a task that k
 
 from __future__ import annotations
 
-import io
 import sys
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator
 from concurrent.futures import CancelledError
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from importlib.util import find_spec
-from types import FunctionType
 from typing import Any, TypeVar
 
 import cloudpickle
 import dask
 from distributed import Client, KilledWorker
 
-from ..contract.specs import Spec
-from ..errors import InputError, KnockoffError, PluginError, listing
+from ..errors import InputError, KnockoffError, PluginError
 
 T = TypeVar("T")
 CONNECT_SECONDS = 10
@@ -47,7 +42,7 @@ def run_on_dask(backend: Any, task: Callable[[int], T], times: int) -> Generator
         raise KnockoffError("The Dask cluster has no workers. Start some, and try again.") from error
     # As a task, the parcel stays with the scheduler, which can send it again if its holders die.
     with dask.config.set({"distributed.admin.large-graph-warning-threshold": sys.maxsize}):
-        parcel = client.submit(Parcel, _pack(task, client), pure=False, **placement)
+        parcel = client.submit(Parcel, _pickled(task), pure=False, **placement)
     futures = client.map(Parcel.run, [parcel] * times, range(times), pure=False, **placement)
     try:
         with backend.retrieval_context():  # A caller that is itself a Dask task frees its thread to wait.
@@ -89,49 +84,10 @@ class Parcel:
         return 2 * len(self.content)
 
 
-class _Packer(cloudpickle.Pickler):
-    """Puts each spec's function in place of its name, and notes the packages that code comes from."""
-
-    def __init__(self, file: io.BytesIO) -> None:
-        super().__init__(file)
-        self.packages: set[str] = set()
-
-    def reducer_override(self, obj: Any) -> Any:
-        if isinstance(obj, Spec) and isinstance(obj.target, str):
-            return replace(obj, target=obj.load()).__reduce_ex__(self.proto)
-        if isinstance(obj, FunctionType | type):
-            self.packages.add(str(obj.__module__).partition(".")[0])
-        return super().reducer_override(obj)
-
-
-def _pack(task: object, client: Client) -> bytes:
-    """Pickle `task`, together with the code of any package that it uses and a worker lacks."""
-    asked = {"__main__", *cloudpickle.list_registry_pickle_by_value()}
-    sent: list[str] = []
-    with ExitStack() as registered:
-        while True:
-            content, packages = _pickled(task, sent)
-            new = (packages & sys.modules.keys()) - asked
-            lacking = set().union(*client.run(_lacking, new).values())
-            if not lacking:
-                return content
-            asked |= new
-            sent += sorted(lacking)
-            for package in lacking:
-                cloudpickle.register_pickle_by_value(sys.modules[package])
-                registered.callback(cloudpickle.unregister_pickle_by_value, sys.modules[package])
-
-
-def _pickled(task: object, sent: list[str]) -> tuple[bytes, set[str]]:
-    file = io.BytesIO()
-    packer = _Packer(file)
+def _pickled(task: object) -> bytes:
     try:
-        packer.dump(task)
+        return cloudpickle.dumps(task)
     except Exception as error:
-        remedy = f"Install {listing(sent)} on the workers." if sent else "Plugins and options must pickle."
-        raise PluginError(f"The job cannot be sent to the cluster: {error!r}. {remedy}") from error
-    return file.getvalue(), packer.packages
-
-
-def _lacking(packages: Iterable[str]) -> list[str]:
-    return [package for package in packages if package not in sys.modules and find_spec(package) is None]
+        raise PluginError(
+            f"The job cannot be sent to the cluster: {error!r}. Plugins and options must pickle."
+        ) from error

@@ -84,20 +84,13 @@ def test_the_table_is_sent_once(client, address):
     assert len({(pid, copy) for _, pid, copy in found}) <= 2
 
 
-def test_a_plugin_that_the_workers_lack_is_sent_along(client, address, tmp_path, monkeypatch):
-    package = tmp_path / "only_here"
-    package.mkdir()
-    (package / "__init__.py").touch()
-    (package / "helpers.py").write_text("def size(values): return abs(values)")
-    (package / "scores.py").write_text(
-        "from . import helpers\ndef score(problem): return helpers.size(problem.Z.T @ problem.y)"
-    )
+def test_a_plugin_that_the_workers_lack_is_named(client, address, tmp_path, monkeypatch):
+    (tmp_path / "only_here.py").write_text("def score(problem): return abs(problem.Z.T @ problem.y)")
     monkeypatch.setattr(sys, "path", [*sys.path, str(tmp_path)])
     assert not any(client.run(importlib.util.find_spec, "only_here").values())
-    spec = kp.StatisticSpec(name="mine", target="only_here.scores:score")
-    with on_cluster(address):
-        remote = kp.knockoff_filter(DATA.X, DATA.y, statistic=spec, **SETTINGS)
-    assert_same(remote, kp.knockoff_filter(DATA.X, DATA.y, statistic=spec, n_jobs=1, **SETTINGS))
+    spec = kp.StatisticSpec(name="mine", target="only_here:score")
+    with on_cluster(address), pytest.raises(kp.PluginError, match="No module named 'only_here'"):
+        kp.knockoff_filter(DATA.X, DATA.y, statistic=spec, **SETTINGS)
 
 
 def test_a_single_draw_stays_here_with_the_plugins_own_joblib_calls(address):

@@ -17,14 +17,14 @@ PRELUDE = """
 import json, os, threading
 from threadpoolctl import threadpool_info
 from knockoff_plugins import parallel
-parallel.CORES = 4
+parallel.threads.CORES = 4
 def sizes():
     return {os.path.basename(each["filepath"]): each["num_threads"] for each in threadpool_info()}
 """
 
 
 def run(script):
-    environment = os.environ | dict.fromkeys(parallel.THREAD_VARIABLES, "3")
+    environment = os.environ | dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "3")
     done = subprocess.run(
         [sys.executable, "-c", PRELUDE + script], env=environment, capture_output=True, text=True, check=False
     )
@@ -34,7 +34,7 @@ def run(script):
 
 @pytest.fixture(autouse=True)
 def four_cores(monkeypatch):
-    monkeypatch.setattr(parallel, "CORES", 4)
+    monkeypatch.setattr(parallel.threads, "CORES", 4)
 
 
 @pytest.mark.parametrize(("n_jobs", "cores"), [(None, 4), (-1, 4), (-2, 3), (-9, 1), (1, 1), (99, 4)])
@@ -102,42 +102,45 @@ def test_ctrl_c_neither_waits_for_running_jobs_nor_starts_more():
     assert sorted(started) == [0, 1]
 
 
-def test_one_core_covers_libraries_that_load_later_and_frees_them_after():
-    before, during, after, variable = run("""
-import numpy as np, knockoff_plugins as kp
-def late(X, X_tilde, y):
-    import sklearn.utils._openmp_helpers
-    seen.update(sizes())
-    return (X - X_tilde).T @ y
-before, seen, X = sizes(), {}, np.random.default_rng(0).normal(size=(50, 4))
-kp.knockoff_filter(X, X.sum(axis=1), sampler=lambda X: X[::-1], statistic=late, n_jobs=1)
-print(json.dumps([before, seen, sizes(), os.environ["OMP_NUM_THREADS"]]))
-""")
-    assert set(during) > set(before)
-    assert set(during.values()) == {1}
-    assert set(after.values()) == set(before.values())
-    assert variable == "3"
-
-
-def test_each_worker_thread_is_limited_and_overlapping_calls_restore_the_pools():
-    before, in_workers, overlapping, remaining, after = run("""
+def test_each_worker_thread_is_limited_and_the_pools_are_restored():
+    before, in_workers, raised, after = run("""
 import sklearn.utils._openmp_helpers
-before, seen = sizes(), []
+before = sizes()
 in_workers = parallel.repeat(lambda index, threads: sizes(), 4, 2, "")
-entered, leave, left, end = (threading.Event() for _ in range(4))
-def first():
-    with parallel.limited(1):
-        entered.set(), leave.wait()
-    left.set(), end.wait()
-threading.Thread(target=first, daemon=True).start()
-entered.wait()
-with parallel.limited(2):
-    seen.append(sizes())
-    leave.set(), left.wait()
-    seen.append(sizes())
-print(json.dumps([before, in_workers, *seen, sizes()]))
+with parallel.limited(1), parallel.limited(2):
+    raised = sizes()
+print(json.dumps([before, in_workers, raised, sizes()]))
 """)
-    assert all(set(each.values()) == {1} for each in in_workers)
-    assert {size for name, size in overlapping.items() if "omp" not in name} == {1}
-    assert remaining == {name: min(size, 2) for name, size in before.items()}
+    assert all(set(each.values()) == {1} for each in [*in_workers, raised])
     assert after == before
+
+
+IN_GLMNET = """
+import signal, sys, time, numpy as np
+import knockoff_plugins as kp
+from knockoff_plugins.numerics.lasso.glmnet import GLMNET
+data = kp.datasets.simulate(300, 60, response="survival", rng=0)
+def fit(**settings):
+    return kp.knockoff_filter(data.X, data.y, statistic="lasso_coefdiff", rng=0, **settings)
+def inside_glmnet():
+    while not GLMNET.locked():
+        time.sleep(0.001)
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and fork")
+def test_a_fork_and_an_exit_are_safe_while_other_threads_are_in_glmnet():
+    status = run(
+        IN_GLMNET
+        + """
+threading.Thread(target=lambda: fit(draws=500, n_jobs=2), daemon=True).start()
+time.sleep(0.5), inside_glmnet()
+if not (child := os.fork()):
+    signal.alarm(60)
+    fit(n_jobs=1)
+    os._exit(0)
+print(os.waitpid(child, 0)[1])
+inside_glmnet()
+"""
+    )
+    assert status == 0

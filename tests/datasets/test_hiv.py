@@ -92,7 +92,7 @@ def test_a_download_is_kept_and_a_damaged_copy_is_replaced(cache, site):
 
 def test_a_wrong_checksum_leaves_nothing(cache, site):
     (site / "DATA/NNRTI_DATA.txt").write_text(VIRUSES[:-20])
-    with pytest.raises(kp.KnockoffError, match="checksum"):
+    with pytest.raises(kp.KnockoffError, match="does not match the known hash"):
         load_hiv("DLV")
     assert not list(cache.glob("*"))
 

@@ -33,11 +33,6 @@ def test_autoregression_finds_the_factors_and_a_shuffled_chain(monkeypatch, wide
     assert divergence(model.precision().dense(), truth) < divergence(shrunk, truth) / 3
 
 
-def test_ledoit_wolf_equals_scikit_learns():
-    S = standardise(autoregressive(40, 60, 0.5, np.random.default_rng(0)))
-    np.testing.assert_allclose(ledoit_wolf(S), covariance.ledoit_wolf(S)[0], atol=1e-12)
-
-
 @pytest.mark.parametrize("estimator", [*DENSE, covariance.OAS()], ids=str)
 def test_each_estimator_is_positive_definite_when_wide_and_beats_the_identity(estimator):
     S, truth = (

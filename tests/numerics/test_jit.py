@@ -2,6 +2,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 KERNEL = """
 from knockoff_plugins.numerics.jit import kernel
 
@@ -33,3 +35,19 @@ def test_kernels_run_where_no_cache_can_be_written(tmp_path):
     blocked = tmp_path / "__pycache__"
     blocked.touch()  # a file in the folder's place stops even root
     assert "compiling" in run(tmp_path / "module.py", XDG_CACHE_HOME=str(blocked), HOME=str(blocked))
+
+
+def test_damaged_cache_files_are_replaced(tmp_path):
+    (tmp_path / "module.py").write_text(KERNEL)
+    run(tmp_path / "module.py")
+    (index,) = tmp_path.glob("__pycache__/*.nbi")
+    index.write_bytes(b"")
+    assert "compiling" in run(tmp_path / "module.py")
+    assert run(tmp_path / "module.py") == ""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
+def test_kernels_run_on_a_full_disk_and_the_cache_is_named(tmp_path):
+    no_room = "import resource\nresource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))\nprint("
+    (tmp_path / "module.py").write_text(KERNEL.replace("print(", no_room))
+    assert f"cannot keep compiled kernels in {tmp_path}" in run(tmp_path / "module.py")

@@ -17,12 +17,11 @@ from .autoregression import fit_autoregression
 
 def ledoit_wolf(S: np.ndarray) -> np.ndarray:
     """The sample correlation, shrunk towards the identity by the weight of least expected squared error."""
-    n, p = S.shape
-    C = gram(S, 1 / n)
-    squares = np.sum(C**2)
-    noise = (np.mean(np.einsum("ij,ij->i", S, S) ** 2) - squares) / n
-    weight = np.clip(noise / max(squares - p, 1e-12), 1e-6, 1.0)
-    return minus_diagonal((1 - weight) * C, -weight)
+    from sklearn import covariance
+
+    weight = covariance.ledoit_wolf_shrinkage(S, assume_centered=True)
+    # With two rows the weight is 0, which would leave the matrix singular.
+    return covariance.shrunk_covariance(gram(S, 1 / len(S)), max(weight, 1e-6))
 
 
 def sample_correlation(S: np.ndarray) -> np.ndarray:

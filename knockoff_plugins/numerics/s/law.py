@@ -15,6 +15,8 @@ from numpy.polynomial import Chebyshev, Polynomial
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, eigsh
 
+from ...errors import LimitError
+from ...parallel.limits import require_memory
 from ...parallel.progress import progress
 from ..blocks import Blocks, pack, strongest_clusters
 from ..linalg import inverse, matmul, minus_diagonal, root
@@ -25,6 +27,8 @@ Operator = Callable[[np.ndarray], np.ndarray]
 # Above this many columns, a sparse precision is never made dense.
 WIDEST_DENSE = 2500
 BLOCK = 200
+# The numbers held for each entry of a group's block of D. The time grows with the cube of a group's size.
+PER_GROUP_ENTRY, LARGEST_GROUP = 40, 2500
 # The sparse law keeps HΩH below this share of its bound, where a polynomial of this degree gives R'R to 2e-4.
 HEADROOM, DEGREE = 0.95, 12
 
@@ -54,6 +58,8 @@ def knockoff_law(
     model: np.ndarray | SparsePrecision, method: str, copies: int, groups: np.ndarray | None
 ) -> KnockoffLaw:
     """The law for a covariance matrix or a sparse precision."""
+    if groups is not None:
+        _require_room(np.bincount(groups))
     if isinstance(model, SparsePrecision) and model.size > WIDEST_DENSE and method != "sdp":
         return sparse_law(model, method, copies, groups)
     require_dense(model.size if isinstance(model, SparsePrecision) else len(model), method)
@@ -66,6 +72,16 @@ def knockoff_law(
     half = H @ precision
     R = root(minus_diagonal(-(H @ half.T), -(1 + 1 / copies)))
     return KnockoffLaw(partial(matmul, B=(H @ half).T), partial(matmul, B=(H @ R.T).T), H, copies)
+
+
+def _require_room(sizes: np.ndarray) -> None:
+    task = f"Making knockoffs of groups of up to {sizes.max():,} columns"
+    require_memory(PER_GROUP_ENTRY * np.sum(sizes**2.0), task, "Use smaller groups.")
+    if sizes.max() > LARGEST_GROUP:
+        raise LimitError(
+            f"{task} is too slow: the limit is {LARGEST_GROUP:,}, with a categorical column counted once a "
+            "level. Use smaller groups, or a few summaries of each."
+        )
 
 
 def _root_of(D: sparse.csr_array, groups: np.ndarray | None) -> sparse.csr_array:

@@ -10,6 +10,7 @@ from typing import TypeVar
 
 import numpy as np
 from scipy.linalg import lapack
+from scipy.sparse.linalg import LinearOperator, cg
 
 from ..linalg import (
     cholesky,
@@ -68,17 +69,12 @@ def start(bound: np.ndarray, copies: int, precision: np.ndarray | None = None) -
 
 def _solve(hessian: np.ndarray, gradient: np.ndarray) -> np.ndarray:
     """Conjugate gradients, preconditioned by the diagonal; Cholesky where that would be slower."""
-    step, residual, pivots = np.zeros_like(gradient), -gradient, hessian.diagonal()
-    direction = residual / pivots
-    first = size = np.sum(residual * direction)
-    for _ in range(len(gradient) // 20):
-        if size <= 1e-7 * first:
-            return step
-        image = matmul(hessian, direction)
-        length = size / np.sum(direction * image)
-        step, residual = step + length * direction, residual - length * image
-        size, before = np.sum(residual**2 / pivots), size
-        direction = residual / pivots + size / before * direction
+    p, roots = len(gradient), np.sqrt(hessian.diagonal())
+    if most := p // 20:
+        scaled = LinearOperator((p, p), lambda v: matmul(hessian, v / roots) / roots, dtype=float)
+        step, unfinished = cg(scaled, -gradient / roots, rtol=np.sqrt(1e-7), maxiter=most)
+        if not unfinished:
+            return step / roots
     return lapack.dpotrs(cholesky(hessian), -gradient, lower=True)[0]
 
 

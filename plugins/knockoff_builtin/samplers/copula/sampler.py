@@ -9,12 +9,16 @@ import numpy as np
 import knockoff_plugins as kp
 from knockoff_plugins.numerics.linalg import chunks, matmul
 from knockoff_plugins.numerics.s.law import KnockoffLaw, knockoff_law
+from knockoff_plugins.toolkit import require_memory
 
 from .latent import Effort, Latent, fit_latent
 from .levels import Questions
 from .margins import Margins
 from .missing import Gaps, not_applicable, plan_gaps
 from .panels import find_panels
+
+# Beside the knockoffs, a fit holds about this many arrays as large as the table.
+TABLES_HELD = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +78,12 @@ def fit_copula(
     """The copula of the design's rows, and of any `extra` ones."""
     X = design.X if extra is None else np.vstack([design.X, extra])
     questions, incomplete = Questions(X, design.levels), np.isnan(design.X.min())
+    task = f"A copula of {len(X):,} rows and {len(questions.owners):,} variables"
+    require_memory(
+        (TABLES_HELD + 2.0 * design.copies) * len(X) * len(questions.owners),
+        task,
+        "Use fewer rows or columns.",
+    )
     variables, numeric = questions.ask(X), design.levels[questions.owners] == 0
     panels = find_panels(np.isnan(X) & ~not_applicable(X, questions), questions.owners) if incomplete else []
     latent = fit_latent(Margins(variables), numeric, panels, design.covariates, effort, design.rng)
