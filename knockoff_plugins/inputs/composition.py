@@ -17,8 +17,9 @@ LEAST_RECOGNISED = 5
 # Rounded shares miss their total by at most this share of it, in nearly every row.
 ROUNDING = 0.03
 EXAMINED_ROWS = 200
-# A part that is sometimes zero is not resolved below this share of an equal split of the whole.
-DETECTION_LIMIT = 0.02
+# A part is not resolved below this share of its usual size. One limit for all parts made the answer
+# depend more on rounding, and gained no power.
+DETECTION_LIMIT = 0.05
 
 
 def parts_of(composition: Any, table: Table, tested: np.ndarray) -> np.ndarray:
@@ -70,15 +71,20 @@ def _shares(table: Table, numeric: np.ndarray) -> np.ndarray:
 def _run_summing_to_one(rows: np.ndarray) -> slice | None:
     sums = np.cumsum(np.pad(rows, ((0, 0), (1, 0))), axis=1)
     means, variances = sums.mean(axis=0), np.append(0, np.cumsum(rows.var(axis=0)))
-    starts = np.arange(len(means))
-    stops = np.searchsorted(means, means + 1 + ROUNDING / 3) - 1
-    near = (means[stops] - means > 1 - ROUNDING) & (stops - starts >= LEAST_RECOGNISED)
+    # A small column that is no part may follow the last one, so the few stops before the furthest are tried.
+    starts = np.arange(len(means)).repeat(3)
+    stops = np.searchsorted(means, means[starts] + 1 + ROUNDING / 3) - np.resize([1, 2, 3], len(starts))
+    near = (means[stops] - means[starts] > 1 - ROUNDING) & (stops - starts >= LEAST_RECOGNISED)
     starts, stops = starts[near], stops[near]
     totals = sums[:, stops] - sums[:, starts]
     # Unrelated small columns can have a steady sum too, but theirs varies as much as they do.
-    fixed = totals.var(axis=0) < 0.02 * (variances[stops] - variances[starts])
-    found = np.flatnonzero(fixed & (np.mean(np.abs(totals - 1) < ROUNDING, axis=0) > 0.9))
-    return slice(starts[found[0]], stops[found[0]]) if len(found) else None
+    misfit = totals.var(axis=0)
+    fixed = misfit < 0.02 * (variances[stops] - variances[starts])
+    fixed &= np.mean(np.abs(totals - 1) < ROUNDING, axis=0) > 0.9
+    if not fixed.any():
+        return None
+    best = np.argmax((stops - starts) * (fixed & (misfit <= 1.5 * misfit[fixed].min() + 1e-20)))
+    return slice(starts[best], stops[best])
 
 
 def with_log_ratios(table: Table, parts: np.ndarray) -> Table:
@@ -98,7 +104,5 @@ def with_log_ratios(table: Table, parts: np.ndarray) -> Table:
 
 
 def _detection_limits(shares: np.ndarray) -> np.ndarray:
-    """What is added to each part. It depends on no row's total, so counts and shares give the same answer."""
-    return np.where(
-        shares.min(axis=0) > 0, 0.0, np.minimum(DETECTION_LIMIT / shares.shape[1], shares.mean(axis=0))
-    )
+    """What is added to each part. It depends on neither the read depth nor the least positive share."""
+    return DETECTION_LIMIT * np.sqrt(shares).mean(axis=0) ** 2
