@@ -177,11 +177,17 @@ SCALES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "saturating": lambda A: A / (A + np.median(A, axis=0)),
     "either": lambda A: np.where(np.arange(A.shape[1]) % 2, A, np.log(A)),
 }
+MONOTONE_THEN_EVEN = (
+    *(lambda x: np.tanh(2 * x), lambda x: np.maximum(x, 0), lambda x: x**3, lambda x: 1.0 * (x > 0.5)),
+    *(np.square, np.abs, lambda x: np.cos(2 * x), lambda x: np.exp(-(x**2))),
+)
 # The terms that get a coefficient, from the standardised signals.
 SHAPES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "linear": lambda A: A,
     "curved": lambda A: A + 0.7 * A**2,
     "bent": lambda A: A + 0.3 * A**2,
+    "even": lambda A: A**2,
+    "half_even": lambda A: np.column_stack([f(a) for f, a in zip(MONOTONE_THEN_EVEN, A.T, strict=True)]),
     "hinged": lambda A: np.maximum(A, 0),
     "interacting": lambda A: np.hstack([A, A * np.roll(A, 1, axis=1)]),
 }
@@ -333,7 +339,16 @@ SPARSE = {
     "ten_moderate": Design(ar(500, 200, 0.5), 10, 5),
     "hiv_sparse": Design(HIV, 8, 6),
 }
+# The five designs on which other selectors are compared.
+YARDSTICKS = {
+    "i": Design(ar(300, 20, 0.5), 4, 4.5),
+    "ii": Design(ar(500, 80, 0.3), 5, 4.5),
+    "iii": Design(ar(150, 500, 0.5), 6, 8),
+    "iv": Design(ar(600, 200, 0.5), 30, 4.5),
+    "v": Design(ar(500, 60, 0.5), 8, 0.35 * np.sqrt(500), shape="half_even"),
+}
 SETS = {
+    "yardsticks": YARDSTICKS,
     "listed": LISTED,
     "tuning": TUNING,
     "held_out": HELD_OUT,

@@ -16,12 +16,13 @@ from .parallel import limited, repeat, thread_budget
 from .parallel.limits import require_memory
 from .parallel.progress import progress
 from .pipeline.seeds import stream, to_seed
-from .pipeline.thresholds import SLACK, e_bh_levels, e_values, threshold_before
+from .pipeline.thresholds import SLACK, bh_levels, e_bh_levels, e_values, threshold_before
 from .results.writing import write_atomically
 
 __all__ = [
     "SLACK",
     "Remedy",
+    "bh_levels",
     "components",
     "e_bh_levels",
     "e_values",

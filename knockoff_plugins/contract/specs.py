@@ -156,8 +156,8 @@ class SamplerSpec(Spec):
     groups, copies, covariates, missing, categorical
         Which parts of a `Design` it honours. The core refuses to send it the others.
     laws
-        For rules that need no knockoffs: a function, or ``"module:function"``, that takes the target's
-        arguments and gives a list of `ColumnLaws`.
+        For rules that need no knockoffs: a function, or ``"module:function"``, that takes the design and
+        those of the target's options that apply, and gives a list of `ColumnLaws`.
     """
 
     role: ClassVar[str] = "sampler"

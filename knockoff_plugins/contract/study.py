@@ -34,17 +34,16 @@ class ColumnLaws:
     Attributes
     ----------
     values
-        Centred columns of variance about 1, adjusted for any covariates, with each missing cell at its
-        expected value. A categorical column is an indicator for each level but one.
+        Centred columns of variance about 1, with each missing cell at its expected value. A
+        categorical column is an indicator for each level but one.
     owners
         For each of them, its column of `Design.X`, in ascending order.
     precision
-        The inverse of their covariance: a matrix, or a `numerics.precision.SparsePrecision`.
+        The inverse of their covariance given any covariates: a matrix, or a `SparsePrecision`.
     scale
         What the values are, such as "values" or "normal scores".
     source
-        "given" if the law is known, "sample" if the precision inverts the values' own covariance, and
-        otherwise "estimated".
+        "given" if the law is known and Gaussian, and otherwise "estimated".
     """
 
     values: np.ndarray

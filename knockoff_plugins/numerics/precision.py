@@ -43,6 +43,8 @@ class SparsePrecision:
             )
         return product
 
+    __matmul__ = times
+
     def diagonal(self) -> np.ndarray:
         """The inverse of each column's variance given the others."""
         return self.sparse.diagonal() - np.sum(self.low_rank**2, axis=1)

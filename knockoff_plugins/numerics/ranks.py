@@ -22,3 +22,12 @@ def normal_scores(A: np.ndarray) -> np.ndarray:
     columns = scores.reshape(rows.shape).T
     standardise_in_place(columns)
     return columns.reshape(A.shape)
+
+
+def mean_log_slope(y: np.ndarray, scores: np.ndarray) -> float:
+    """Of the map from y to its scores. It makes their likelihoods comparable."""
+    values, first, counts = np.unique(y, return_index=True, return_counts=True)
+    index, reach = np.arange(len(values)), max(1, int(np.sqrt(len(values)) / 2))
+    below, above = (index - reach).clip(0), (index + reach).clip(max=index[-1])
+    slopes = (scores[first[above]] - scores[first[below]]) / (values[above] - values[below])
+    return float(np.average(np.log(slopes), weights=counts))

@@ -13,7 +13,7 @@ from ..contract.specs import SamplerSpec
 from ..contract.study import ColumnLaws
 from ..errors import PluginError
 from ..inputs.dataset import Dataset
-from .methods import Method
+from .methods import Method, resolve
 from .sampling import FittedSampler, design_of, fit_sampler
 from .seeds import stream
 
@@ -59,7 +59,7 @@ class Model:
         if spec.laws is None:
             raise PluginError(f"The {spec.label} does not give each column's law.")
         design = design_of(self.data, stream(self.seed, "fit"), 1, self.threads)
-        laws = replace(self.method, spec=replace(spec, target=spec.laws))(design)
+        laws = resolve(SamplerSpec, replace(spec, target=spec.laws), self.method.options)(design)
         if not (isinstance(laws, list) and laws and all(isinstance(each, ColumnLaws) for each in laws)):
             raise PluginError(f"The laws of the {spec.label} must be a list of ColumnLaws.")
         return laws

@@ -83,11 +83,13 @@ def e_values(W: np.ndarray, level: float, copies: int) -> np.ndarray:
     return len(W) * copies * (cut <= W) / (1 + np.count_nonzero(-cut >= W))
 
 
+def bh_levels(p: np.ndarray) -> np.ndarray:
+    """For each p-value, the least level at which Benjamini and Hochberg's procedure selects it."""
+    from scipy.stats import false_discovery_control
+
+    return false_discovery_control(np.minimum(p, 1.0))
+
+
 def e_bh_levels(e: np.ndarray) -> np.ndarray:
     """For each e-value, the least level at which the e-BH procedure selects it; 1 if there is none."""
-    order = np.argsort(-e)
-    with np.errstate(divide="ignore"):
-        needed = len(e) / (np.arange(1, len(e) + 1) * e[order])
-    levels = np.empty(len(e))
-    levels[order] = np.minimum.accumulate(needed[::-1])[::-1].clip(max=1.0)
-    return levels
+    return bh_levels(1 / np.maximum(e, 1.0))

@@ -42,8 +42,8 @@ class Findings:
     selected
         Positions of the selected columns, ascending. It holds every column of a selected group.
     W
-        The statistic: for the knockoff filter its W, averaged over draws, and for "crt" the log-odds that the
-        column matters. A group's holds for each of its columns, and it is 0 for a column that is not tested.
+        The statistic: for the knockoff filter its W, averaged over draws, and for "crt" −log10 of the
+        weighted p-value. A group's holds for each of its columns. It is 0 for an untested column.
     threshold
         Selected columns have W at or above it; infinity if there is none. With several draws it applies
         to `e_values`, or under ``pfer`` and ``kfwer`` to `frequencies`.

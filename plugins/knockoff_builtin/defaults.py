@@ -10,6 +10,18 @@ from scipy.special import ndtri
 import knockoff_plugins as kp
 from knockoff_plugins.numerics.linalg import chunks, cross, standardise
 
+# Setting any of these asks for the knockoff filter.
+OF_THE_FILTER = (
+    "sampler",
+    "statistic",
+    "sampler_options",
+    "statistic_options",
+    "offset",
+    "draws",
+    "copies",
+    "pfer",
+    "kfwer",
+)
 # From this many rows a column, the exact construction costs little power.
 ROWS_PER_COLUMN_FOR_EXACT = 10
 ROWS_EXAMINED = 2000
@@ -22,7 +34,9 @@ def choose(request: kp.Request) -> kp.Choice:
 
 
 def _rule(request: kp.Request) -> kp.Choice:
-    return kp.Choice("builtin:threshold", "")
+    if named := [keyword for keyword in OF_THE_FILTER if keyword in request.given]:
+        return kp.Choice("builtin:threshold", f"{named[0]} was set")
+    return kp.Choice("builtin:crt", "no method was named")
 
 
 def _sampler(request: kp.Request) -> kp.Choice:
@@ -35,6 +49,8 @@ def _sampler(request: kp.Request) -> kp.Choice:
         return kp.Choice("builtin:copula", f"X has {cause}")
     if unusual := np.count_nonzero(not_gaussian(design.X)):
         return kp.Choice("builtin:copula", f"{unusual} of {p} columns are not Gaussian")
+    if "laws" in needs:
+        return kp.Choice("builtin:gaussian", "the columns look Gaussian")
     p += 0 if design.covariates is None else design.covariates.shape[1]
     if n >= ROWS_PER_COLUMN_FOR_EXACT * p * design.copies and options <= {"method"}:
         reason = "the columns look Gaussian, and there are enough rows for an exact construction"

@@ -6,8 +6,8 @@ from scipy.stats import multivariate_normal
 
 import knockoff_plugins as kp
 from knockoff_builtin.statistics import mlr
-from knockoff_builtin.statistics.mlr_gibbs import sweep
 from knockoff_plugins.datasets import simulate
+from knockoff_plugins.numerics.spike_slab import sweep
 
 
 @pytest.mark.parametrize("on_gram", [True, False])
@@ -30,7 +30,12 @@ def test_sweeps_reach_the_exact_posterior(on_gram):
         np.array([0, 1, 3]),
         np.zeros(2, int),
         np.zeros(3),
-        np.array([share, slab, noise, mean]),
+        np.full((2, 3), share),
+        np.outer([mean, 0.0], np.ones(3)),
+        slab,
+        noise,
+        np.empty((3, 3)),
+        np.empty((2, 3)),
     )
     odds = np.zeros((2, 3))
     for _ in range(10_000):

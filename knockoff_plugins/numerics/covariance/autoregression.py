@@ -47,7 +47,9 @@ def fit_autoregression(S: np.ndarray, factors: int | None = None, n: int | None 
     `n` is the number of independent rows, if fewer than S has.
     """
     n, p = n or len(S), S.shape[1]
-    table = _Dense(gram(S, 1 / len(S)), n) if p <= WIDEST_DENSE else _Wide(S, n)
+    table = (
+        _Dense(gram(S, 1 / len(S)).astype(np.float64, copy=False), n) if p <= WIDEST_DENSE else _Wide(S, n)
+    )
     most = min(MOST_FACTORS, p // 6, n // 6) if factors is None else min(factors, p - 1, n - 2)
     if most <= 0:
         return table.fit(None)

@@ -13,6 +13,7 @@ import knockoff_plugins as kp
 from knockoff_plugins.toolkit import listing, note
 
 from .error_rates import Cut, FalseCount, FalseDiscoveryRate, error_rate
+from .wording import MODEL_X
 
 WEAK = (
     "The features do not stand out from their knockoffs: there may be no signal, or too few rows. If "
@@ -24,8 +25,7 @@ LEAST_SEPARATION = 2.0
 REFERENCES = (
     "Barber RF, Candès EJ (2015). Controlling the false discovery rate via knockoffs. Annals of Statistics "
     "43:2055-2085.",
-    "Candès E, Fan Y, Janson L, Lv J (2018). Panning for gold: model-X knockoffs for high dimensional "
-    "controlled variable selection. Journal of the Royal Statistical Society B 80:551-577.",
+    MODEL_X,
 )
 
 

@@ -103,6 +103,13 @@ def _with_unlabelled(design: kp.Design, centred: Centred, unlabelled: Any) -> np
 
 
 def _given(design: kp.Design, covariance: Any, mean: Any, method: str) -> GaussianSampler:
+    centred, C = under_given_law(design, covariance, mean, method)
+    law = knockoff_law(C, method, design.copies, design.groups)
+    return GaussianSampler(centred, law, GIVEN_COVARIANCE if mean is None else GIVEN)
+
+
+def under_given_law(design: kp.Design, covariance: Any, mean: Any, method: str) -> tuple[Centred, np.ndarray]:
+    """X standardised by its given law, and its correlation matrix; both given any covariates."""
     origin, centred = design.origin, Centred(design.X)
     require_dense(origin.width, method)
     full, mean = (
@@ -126,5 +133,4 @@ def _given(design: kp.Design, covariance: Any, mean: Any, method: str) -> Gaussi
         Sigma = Sigma - matmul(shared.T, centred.slopes)
         cholesky(Sigma)
     C, centred.scales = to_correlation(Sigma)
-    law = knockoff_law(C, method, design.copies, design.groups)
-    return GaussianSampler(centred, law, GIVEN_COVARIANCE if mean is None else GIVEN)
+    return centred, C

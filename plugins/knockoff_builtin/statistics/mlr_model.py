@@ -9,8 +9,7 @@ from scipy.special import log_ndtr, ndtri, ndtri_exp
 import knockoff_plugins as kp
 from knockoff_plugins.numerics.blocks import Blocks
 from knockoff_plugins.numerics.linalg import chunks, cross, gram, matmul
-
-from .mlr_gibbs import NOISE, run
+from knockoff_plugins.numerics.spike_slab import NOISE, run
 
 WIDEST_GRAM = 6000
 PILOT_SWEEPS = 30

@@ -1,0 +1,112 @@
+"""The full test of some units: blank each, refit, and score its innovations against the refit's residual."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from knockoff_plugins.numerics.crt.blanking import Blanked, Innovations, blank
+from knockoff_plugins.numerics.linalg import cross, matmul
+
+from .tails import excess_variance, saddlepoint_z, student_z
+from .working import Working
+
+# With clusters or weights, a z-score may exceed the one for independent rows by at most this factor. The
+# clusters' own variance is too small when, by chance, no rare outcome falls on a rare column.
+MOST_GAIN = 1.15
+# The levels of a category are made uncorrelated, up to this ridge.
+LEVEL_RIDGE = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Examined:
+    """For one unit's terms: their z-scores, the correlation of those, and the moments of their forecast."""
+
+    z: np.ndarray
+    correlation: np.ndarray
+    sides: np.ndarray
+
+
+def examine(work: Working, units: Sequence[np.ndarray], U: np.ndarray) -> list[Examined]:
+    """Test each unit, given as its terms. They must be in the fit, and `U` holds their innovations."""
+    k, ends = work.known.shape[1], np.cumsum([len(unit) for unit in units])
+    spans = [slice(end - len(unit), end) for unit, end in zip(units, ends, strict=True)]
+    white = work.rows.whiten(U)
+    inner = cross(work.white, white).astype(np.float64)
+    on_known = work.known_inverse @ inner[:k]
+    with_terms, with_y = inner[k:] - work.known_slopes.T @ inner[:k], cross(white, work.white_target)
+    refits, slopes = [], np.zeros(with_terms.shape)
+    for unit, span in zip(units, spans, strict=True):
+        own_gram = white[:, span].T @ white[:, span] - inner[:k, span].T @ on_known[:, span]
+        refits.append(_blank(work, unit, Innovations(with_terms[:, span], own_gram, with_y[span])))
+        slopes[refits[-1].helpers, span] = refits[-1].slopes
+    U = U - matmul(work.design, np.vstack([on_known - work.known_slopes @ slopes, slopes]).astype(U.dtype))
+    eta = work.predictor(np.column_stack([refit.coefficients for refit in refits]))
+    correlations = []
+    for column, (unit, span, refit) in enumerate(zip(units, spans, refits, strict=True)):
+        eta[:, column] -= U[:, span] @ refit.coefficients[np.searchsorted(work.chosen, unit)].astype(U.dtype)
+        correlations.append(_separate_levels(work, unit, U[:, span], refit.innovations.gram))
+    owner = np.repeat(np.arange(len(units)), np.diff(ends, prepend=0))
+    z = _z_scores(work, U, eta, owner, np.concatenate([_inflation(work, refit) for refit in refits]))
+    return [
+        Examined(z[span], *each)
+        for span, *each in zip(spans, correlations, (r.sides for r in refits), strict=True)
+    ]
+
+
+def _blank(work: Working, unit: np.ndarray, innovations: Innovations) -> Blanked:
+    terms, chosen, involved = work.terms, work.chosen, np.zeros(len(work.terms.owners) + 1, bool)
+    involved[terms.source[unit]] = True
+    own = np.flatnonzero(involved[terms.source[chosen]] | involved[terms.partner[chosen]])
+    return blank(work.moments, work.fit, np.searchsorted(chosen, unit), own, innovations, work.rng)
+
+
+def _separate_levels(work: Working, unit: np.ndarray, U: np.ndarray, inner: np.ndarray) -> np.ndarray:
+    """Decorrelate each category's innovations in place, so that no level is special.
+
+    Gives the correlation of U's columns.
+    """
+    scales = 1 / np.sqrt(inner.diagonal())
+    correlation, sources = inner * scales * scales[:, None], work.terms.source[unit]
+    if not work.terms.categorical[sources].any():
+        return correlation
+    owners = work.terms.owners[sources]
+    same = (owners == owners[:, None]) & work.terms.categorical[sources] | np.eye(len(unit), dtype=bool)
+    values, vectors = np.linalg.eigh(correlation * same)
+    turn = vectors / np.sqrt(values.clip(0) + LEVEL_RIDGE) @ vectors.T
+    U[:] = U * scales @ turn
+    correlation = turn @ correlation @ turn
+    scales = 1 / np.sqrt(correlation.diagonal() + 1e-12)
+    return correlation * scales * scales[:, None]
+
+
+def _inflation(work: Working, refit: Blanked) -> np.ndarray:
+    """Of each sum's variance: the fit shrinks the residuals, and a refined innovation holds some misfit."""
+    spent = (len(refit.helpers) + work.known.shape[1]) / work.rows.weighted_count
+    return refit.inflation / max(1 - spent, 0.1)
+
+
+def _z_scores(
+    work: Working, U: np.ndarray, eta: np.ndarray, owner: np.ndarray, inflation: np.ndarray
+) -> np.ndarray:
+    """`eta` has a column for each unit, and `owner` gives the unit of each column of U."""
+    rows, response = work.rows, work.response
+    score, variance = response.score(eta)
+    jumps = np.broadcast_to(response.jumps(eta, score), score.shape)
+    score, variance, jumps = (
+        each * (rows.sampling / rows.roots)[:, None] ** power
+        for each, power in ((score, 1), (variance, 2), (jumps, 1))
+    )
+    score, weights = rows.decorrelate(score), rows.roots**2
+    variance = variance * (weights @ score**2 / (weights @ variance) + 1e-300)
+    u, score, variance = rows.whiten(U), score[:, owner], variance[:, owner]
+    excess = excess_variance(u, score, variance) if response.free_variance and rows.independent else 1.0
+    z = saddlepoint_z(
+        np.einsum("ij,ij->j", u, score), u**2 * variance, u * jumps[:, owner], inflation * excess
+    )
+    if rows.independent:
+        return z
+    robust = student_z(rows.by_cluster(u * score), inflation)
+    return np.sign(z) * np.minimum(np.abs(robust), MOST_GAIN * np.abs(z))

@@ -1,0 +1,95 @@
+"""Finds the squares and products that the working fit needs.
+
+If y depends on the product of two columns and so does a null column, that column predicts y in a fit without
+the product. So products among the *leaders*, the columns likeliest to matter, join the terms if they predict
+the fit's residual, or if they predict another leader.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from knockoff_plugins.numerics.linalg import chunks, cross, gram, matmul, standardise
+
+from .terms import CURVE, PRODUCT, Terms
+
+MOST_LEADERS, LEADING_CHANCE = 60, 0.2
+# The z-scores at which a product joins, for the residual and for a leader; and the most that join at once.
+FOR_RESIDUAL, FOR_LEADER, MOST_PRODUCTS = 2.5, 4.5, 120
+# Dependence among the leaders is sought on this many rows.
+SAMPLE = 2000
+
+
+def add_products(
+    terms: Terms, chosen: np.ndarray, chance: np.ndarray, score: np.ndarray, known_effect: np.ndarray
+) -> None:
+    """Add the products that a fit with these terms and this residual `score` calls for.
+
+    The covariates' joint effect counts as a further leader.
+    """
+    leaders = _leaders(terms, chosen, chance)
+    if not len(leaders):
+        return
+    factors, sources = terms.columns(leaders), terms.source[leaders]
+    if np.ptp(known_effect) > 1e-6:
+        factors = np.asfortranarray(np.column_stack([factors, standardise(known_effect)]), factors.dtype)
+        sources = np.append(sources, -1)
+    left, right = np.triu_indices(len(sources))
+    strength = np.maximum(
+        _for_residual(factors, score)[left, right] / FOR_RESIDUAL,
+        _for_leaders(factors[:: -(-len(factors) // SAMPLE)], left, right) / FOR_LEADER,
+    )
+    old = terms.kind == PRODUCT
+    owners = np.append(terms.owners, -1)
+    strength[np.isin(sources[left] + 1j * sources[right], terms.source[old] + 1j * terms.partner[old])] = 0
+    strength[
+        (owners[sources[left]] == owners[sources[right]]) & np.append(terms.categorical, False)[sources[left]]
+    ] = 0
+    best = np.argsort(-strength, kind="stable")[: min(np.count_nonzero(strength > 1), MOST_PRODUCTS)]
+    columns, new = _products(factors, left[best], right[best])
+    terms.add_products(columns[:, new], sources[left[best[new]]], sources[right[best[new]]], len(left))
+
+
+def _leaders(terms: Terms, chosen: np.ndarray, chance: np.ndarray) -> np.ndarray:
+    """The best trend of each likely column, in the columns' order. A curve stands for its trend."""
+    likely = np.flatnonzero((chosen < terms.tested) & (chance > LEADING_CHANCE))
+    ranked = chosen[likely[np.argsort(-chance[likely], kind="stable")]]
+    ranked = np.where(terms.kind[ranked] == CURVE, terms.source[ranked], ranked)
+    firsts = np.sort(np.unique(terms.source[ranked], return_index=True)[1])
+    best = ranked[firsts][: min(MOST_LEADERS, terms.n // 6)]
+    return best[np.argsort(terms.source[best])]
+
+
+def _for_residual(factors: np.ndarray, score: np.ndarray) -> np.ndarray:
+    sums = cross(factors * score[:, None].astype(factors.dtype), factors)
+    squares = gram(factors**2, 1 / len(factors)) - gram(factors, 1 / len(factors)) ** 2
+    return np.abs(sums) / np.sqrt(np.maximum(squares, 1e-6))
+
+
+def _for_leaders(factors: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Each product's largest z-score for a leader other than its factors, given the leaders' trends."""
+    rows, n = np.ascontiguousarray(standardise(factors).T, np.float32), len(factors)
+    precision = np.linalg.inv(gram(rows.T, 1 / n) + 1e-3 * np.eye(len(rows)))
+    own = standardise(matmul(rows.T, precision)).astype(np.float32)
+    strength, own_squares = np.empty(len(left)), own**2
+    for part in chunks(len(left), n, 2**17):
+        products = rows[left[part]] * rows[right[part]]
+        products -= products.mean(axis=1, keepdims=True)
+        sums = np.abs(matmul(products, own))
+        np.square(products, out=products)
+        z = sums / np.sqrt(np.maximum(matmul(products, own_squares), products.sum(axis=1)[:, None]) + 1e-9)
+        z[np.arange(len(z)), left[part]] = z[np.arange(len(z)), right[part]] = 0
+        strength[part] = z.max(axis=1)
+    return strength
+
+
+def _products(factors: np.ndarray, left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Standardised products without their factors' linear part, and whether anything else is left of each."""
+    columns, new = np.empty((len(factors), len(left)), factors.dtype, order="F"), np.zeros(len(left), bool)
+    for k, (a, b) in enumerate(zip(left, right, strict=True)):
+        pair, product = factors[:, [a, b]], factors[:, a] * factors[:, b]
+        product -= product.mean()
+        rest = product - pair @ np.linalg.solve(pair.T @ pair + 1e-4 * len(pair) * np.eye(2), product @ pair)
+        new[k] = rest.var() > 0.01 * product.var() + 1e-9
+        columns[:, k] = rest / (rest.std() + 1e-30)
+    return columns, new

@@ -1,0 +1,194 @@
+"""A working model for each kind of response: its score, and the score's variance, at a linear predictor.
+
+A predictor `eta` has a column for each fit. A wrong model costs power, and leaves the test to rest on the law
+of X alone.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.special import expit, logit
+
+from knockoff_plugins.numerics.families import FAMILIES
+from knockoff_plugins.numerics.linalg import standardise
+from knockoff_plugins.numerics.ranks import normal_scores
+
+# Residuals are pulled in to this many standard deviations; counts, whose tails are longer, to the second.
+CLIP, COUNT_CLIP = 3.0, 5.0
+# Noise is taken to differ between rows at this chi-square, and is never below this share of its mean.
+UNEQUAL_NOISE, LEAST_SCALE = 16.0, 0.35
+# A row's weight in the fit is at least this share of the mean, and its predictor moves at most this far a
+# step.
+LEAST_WEIGHT, LONGEST_STEP = 0.1, 2.0
+LARGEST_PREDICTOR = 30.0
+
+
+class Response:
+    """The base: iteratively reweighted least squares on a score whose variance follows from the predictor."""
+
+    # The variance of the weighted working response, or 0 if the fit must estimate it.
+    noise = 1.0
+    # Whether rows may be noisier than the model says.
+    free_variance = False
+
+    def __init__(self, y: np.ndarray) -> None:
+        self.y, self.eta = y, np.zeros(len(y))
+
+    def score(self, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's score and its variance."""
+        raise NotImplementedError
+
+    def jumps(self, eta: np.ndarray, score: np.ndarray) -> np.ndarray:
+        """The score's third cumulant over its second."""
+        return np.sum(score**2 * score, axis=0) / np.sum(score**2, axis=0)
+
+    def start(self) -> tuple[np.ndarray, np.ndarray]:
+        """The first working response and weights."""
+        return self._linearised()
+
+    def update(self, eta: np.ndarray, loads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The working response and weights near a fitted predictor. `loads` may explain a row's noise."""
+        self.eta = self.eta + np.clip(eta - self.eta, -LONGEST_STEP, LONGEST_STEP)
+        self._adapt()
+        return self._linearised()
+
+    def _adapt(self) -> None:
+        """Refit what the model has besides the predictor."""
+
+    def _linearised(self) -> tuple[np.ndarray, np.ndarray]:
+        score, variance = (each[:, 0] for each in self.score(self.eta[:, None]))
+        weights = np.maximum(variance, LEAST_WEIGHT * variance.mean())
+        return self.eta + score / weights, weights
+
+
+class Continuous(Response):
+    """Noise of any shape, whose size may differ between rows. The score is a residual's normal score."""
+
+    noise, free_variance = 0.0, True
+
+    def __init__(self, y: np.ndarray) -> None:
+        super().__init__(standardise(y))
+        self.scale = np.ones(len(y))
+
+    def score(self, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        scale = self.scale[:, None]
+        return normal_scores((self.y[:, None] - eta) / scale) / scale, 1 / scale**2
+
+    def jumps(self, eta: np.ndarray, score: np.ndarray) -> np.ndarray:
+        return super().jumps(eta, score * self.scale[:, None]) / self.scale[:, None]
+
+    def start(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.y, np.ones(len(self.y))
+
+    def update(self, eta: np.ndarray, loads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        residuals = self.y - eta
+        self.scale = _scales(np.abs(residuals), np.column_stack([eta, np.abs(eta - np.median(eta)), loads]))
+        bound = CLIP * self.scale * np.sqrt(np.pi / 2) * np.mean(np.abs(residuals) / self.scale)
+        return eta + np.clip(residuals, -bound, bound), self.scale**-2
+
+
+def _scales(sizes: np.ndarray, predictors: np.ndarray) -> np.ndarray:
+    """Each row's expected size of residual, relative to the mean; all 1 unless they clearly differ."""
+    sizes = np.minimum(sizes / (sizes.mean() + 1e-300), 2 * CLIP)
+    X = standardise(predictors)
+    fitted = X @ np.linalg.solve(X.T @ X + np.eye(X.shape[1]), X.T @ sizes)
+    chi_square = fitted @ fitted / (sizes.var() + 1e-300)
+    if chi_square < UNEQUAL_NOISE:
+        return np.ones(len(sizes))
+    return np.maximum(1 + fitted / sizes.mean() * (1 - X.shape[1] / chi_square), LEAST_SCALE)
+
+
+class Binary(Response):
+    """Logistic regression."""
+
+    def __init__(self, y: np.ndarray) -> None:
+        super().__init__(y)
+        self.eta += logit(y.mean())
+
+    def score(self, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        chance = expit(eta)
+        return self.y[:, None] - chance, chance * (1 - chance) + 1e-9
+
+    def jumps(self, eta: np.ndarray, score: np.ndarray) -> np.ndarray:
+        return 1 - 2 * expit(eta)
+
+
+class Ordinal(Response):
+    """Proportional odds."""
+
+    def __init__(self, y: np.ndarray) -> None:
+        super().__init__(np.unique(y, return_inverse=True)[1])
+        self.shares = np.cumsum(np.bincount(self.y))[:-1] / len(y)
+        self.cuts = logit(self.shares)
+
+    def score(self, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        cuts = np.concatenate([[-np.inf], self.cuts, [np.inf]])
+        cubes, below = np.zeros(eta.shape), np.zeros(eta.shape)
+        for cut in cuts[1:]:
+            up_to = expit(cut - eta)
+            cubes, below = cubes + np.square(up_to - below) * (up_to - below), up_to
+        score = expit(cuts[self.y, None] - eta) + expit(cuts[self.y + 1, None] - eta) - 1
+        return score, (1 - cubes) / 3 + 1e-9
+
+    def _adapt(self) -> None:
+        for _ in range(3):  # Newton steps, until each cut has its share of the rows below it
+            below = expit(self.cuts - self.eta[:, None])
+            step = (self.shares - below.mean(axis=0)) / (np.mean(below * (1 - below), axis=0) + 1e-9)
+            self.cuts = np.sort(self.cuts + np.clip(step, -LONGEST_STEP, LONGEST_STEP))
+
+
+class Count(Response):
+    """A log-linear mean μ with the variance μ + dispersion · μ²."""
+
+    free_variance = True
+
+    def __init__(self, y: np.ndarray) -> None:
+        super().__init__(y)
+        self.dispersion, self.eta = 1.0, np.log((y + min(y.mean(), 1.0)) / 2)
+
+    def start(self) -> tuple[np.ndarray, np.ndarray]:
+        self.eta = np.log(self.y + min(self.y.mean(), 0.5))
+        return self.eta, np.full(len(self.y), 1 / (self.eta.var() + 1e-9))
+
+    def score(self, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        mean = np.exp(np.clip(eta, -LARGEST_PREDICTOR, LARGEST_PREDICTOR))
+        inflation = 1 + self.dispersion * mean
+        excess = np.minimum(self.y[:, None] - mean, COUNT_CLIP * np.sqrt(mean * inflation) + 1)
+        return excess / inflation, mean / inflation
+
+    def update(self, eta: np.ndarray, loads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if self.dispersion == 1.0:  # the first fit was of logarithms, so there is no step to limit
+            self.eta = eta
+        return super().update(eta, loads)
+
+    def _adapt(self) -> None:
+        for _ in range(4):  # scoring steps on the moment equation
+            score, variance = self.score(self.eta[:, None])
+            step = np.sum(score**2 - variance) / np.sum(variance**2)
+            self.dispersion = float(np.clip(self.dispersion + step, self.dispersion / 4, 4 * self.dispersion))
+
+
+class Survival(Response):
+    """Proportional hazards. The score is the martingale residual."""
+
+    def __init__(self, y: np.ndarray) -> None:
+        super().__init__(y)
+        self.family = FAMILIES["survival"](y)
+
+    def score(self, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        residuals = self.family.residuals(eta.T[:, :, None].astype(np.float64))[:, :, 0].T
+        return residuals, self.y[:, 1:] - residuals + 1e-9
+
+
+def responses_for(y: np.ndarray, kind: str) -> list[Response]:
+    """The working model of y; for several classes, one of each against the rest."""
+    if kind == "multiclass":
+        return [Binary(1.0 * (y == code)) for code in np.unique(y)]
+    models = {
+        "continuous": Continuous,
+        "binary": Binary,
+        "ordinal": Ordinal,
+        "count": Count,
+        "survival": Survival,
+    }
+    return [models[kind](np.asarray(y, np.float64))]

@@ -1,0 +1,172 @@
+"""The terms through which a column can act on y, and their innovations.
+
+Every column has a trend, and a curve if it has more than two values. A skewed column has two trends: its
+values and its normal scores. Each of these is tested. Gaps and products are only adjusted for.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+
+import knockoff_plugins as kp
+from knockoff_plugins.numerics.blocks import Blocks
+from knockoff_plugins.numerics.crt.fit import Kinds
+from knockoff_plugins.numerics.linalg import chunks, cross, matmul, standardise
+from knockoff_plugins.numerics.precision import SparsePrecision
+
+TREND, VALUES, SCORES, CURVE, GAP, PRODUCT = range(6)
+# The signals expected of each kind before y is seen, if every column had such a term. Curves are rare, so
+# that they take little of the error budget until the other columns show some.
+EXPECTED = np.array([1.0, 0.4, 0.6, 0.1, 0.3, 0.2])
+# A column's two scales count as one if they correlate more than this.
+SAME_SCALE = 0.98
+# A curve is kept if this share of its variance is not the trend's.
+LEAST_BEND = 0.05
+
+
+class Terms:
+    """Term t is of kind ``kind[t]``, and is made from column ``source[t]`` of the laws' values.
+
+    A product has a second factor, ``partner[t]``. Terms are stored in blocks, to which products are added.
+    """
+
+    def __init__(self, laws: Sequence[kp.ColumnLaws], design: kp.Design) -> None:
+        self.raw, self.law = laws[0], laws[-1]
+        values, self.owners = self.law.values, self.law.owners
+        (self.n, width), self.categorical = values.shape, design.levels[self.owners] > 0
+        self.missing = np.isnan(design.X)[:, self.owners] if np.isnan(design.X.min()) else None
+        skewed = np.zeros(width, bool)
+        if self.raw is not self.law:
+            skewed = np.einsum("ij,ij->j", values, self.raw.values) < SAME_SCALE * self.n
+        self.blocks: list[np.ndarray] = []
+        self.kind, self.source, self.partner = np.empty((3, 0), np.int64)
+        self.products_tried = 0
+        self._add(values, np.where(skewed, SCORES, TREND), np.arange(width))
+        self._add(self.raw.values[:, skewed], VALUES, np.flatnonzero(skewed))
+        self._add(*self._curves())
+        self.tested = len(self.kind)
+        if self.missing is not None:
+            first = np.unique(np.packbits(self.missing, axis=0), axis=1, return_index=True)[1]
+            first = np.sort(first[self.missing[:, first].any(axis=0)])
+            self._add(standardise(self.missing[:, first]), GAP, -1)
+
+    def _add(self, block: np.ndarray, kind: object, source: object, partner: object = -1) -> None:
+        self.blocks.append(np.asfortranarray(block, self.law.values.dtype))
+        self.kind, self.source, self.partner = (
+            np.append(old, np.broadcast_to(new, block.shape[1]))  # type: ignore[call-overload]
+            for old, new in ((self.kind, kind), (self.source, source), (self.partner, partner))
+        )
+
+    def _curves(self) -> tuple[np.ndarray, int, np.ndarray]:
+        """The distance of each value from the centre, less its trend: it follows x², |x| and the like."""
+        values, numeric = self.law.values, np.flatnonzero(~self.categorical)
+        curves, kept = np.empty((self.n, len(numeric)), values.dtype, order="F"), list[int]()
+        for part in chunks(len(numeric), self.n, 2**17):
+            x = values[:, numeric[part]]
+            curve = np.abs(x)
+            curve -= curve.mean(axis=0)
+            before = np.einsum("ij,ij->j", curve, curve)
+            if self.missing is not None:
+                x = _centred_where_seen(x, self.missing[:, numeric[part]])
+                curve = _centred_where_seen(curve, self.missing[:, numeric[part]])
+            _take_out(curve, x)
+            after = np.einsum("ij,ij->j", curve, curve)
+            bent = after > LEAST_BEND * before + 1e-6 * self.n
+            curves[:, len(kept) : len(kept) + bent.sum()] = curve[:, bent] * np.sqrt(self.n / after[bent])
+            kept += numeric[part][bent].tolist()
+        return curves[:, : len(kept)], CURVE, np.array(kept, np.int64)
+
+    def add_products(self, columns: np.ndarray, left: np.ndarray, right: np.ndarray, tried: int) -> None:
+        """Add products of the sources `left` and `right`, which were the best of `tried`."""
+        self.products_tried = max(self.products_tried, tried)
+        self._add(columns, PRODUCT, left, right)
+
+    @property
+    def kinds(self) -> Kinds:
+        """How many terms each kind has, and what is expected of them."""
+        counts = np.bincount(self.kind, minlength=len(EXPECTED))
+        counts[PRODUCT] = self.products_tried
+        expected = EXPECTED * (counts + 2) / (np.maximum(counts, len(self.owners)) + 2)
+        return Kinds(counts, expected, np.arange(len(EXPECTED)) < CURVE)
+
+    def columns(self, terms: np.ndarray, rows: slice = slice(None)) -> np.ndarray:
+        """The values of some terms."""
+        found, start = np.empty((len(terms), len(self.blocks[0][rows])), self.law.values.dtype), 0
+        for block in self.blocks:
+            inside = (start <= terms) & (terms < start + block.shape[1])
+            found[inside] = block[rows].T[terms[inside] - start]
+            start += block.shape[1]
+        return found.T
+
+    def cross(self, vector: np.ndarray) -> np.ndarray:
+        """Each term's inner product with a vector."""
+        vector = vector.astype(self.law.values.dtype)
+        return np.concatenate([cross(block, vector) for block in self.blocks]).astype(np.float64)
+
+    def innovations(self, terms: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """Each term less its mean given the other units; 0 where its cell is missing.
+
+        `labels` gives each term's unit. Every term of those units must be there.
+        """
+        kind, source = self.kind[terms], self.source[terms]
+        U, linear = (
+            np.empty((self.n, len(terms)), self.law.values.dtype, order="F"),
+            np.isin(kind, (TREND, SCORES)),
+        )
+        sources, labels = source[linear], labels[linear]
+        U[:, linear] = matmul(self.law.values, contrasts(self.law, sources, labels).astype(U.dtype))
+        place = np.zeros(len(self.owners), np.int64)
+        place[sources] = np.arange(len(sources))
+        if (raw := kind == VALUES).any():
+            weights = contrasts(self.raw, sources, labels)[:, place[source[raw]]]
+            U[:, raw] = matmul(self.raw.values, weights.astype(U.dtype))
+        if (curved := kind == CURVE).any():
+            own = U[:, np.flatnonzero(linear)[place[source[curved]]]]
+            U[:, curved] = _curve_innovations(
+                self.columns(terms[curved]), self.law.values[:, source[curved]], own
+            )
+        return U if self.missing is None else _centred_where_seen(U, self.missing[:, source])
+
+
+def conditional_covariance(law: kp.ColumnLaws, columns: np.ndarray, labels: np.ndarray) -> sparse.csr_array:
+    """Of each unit's columns, given all the others. `labels` gives the unit of each of `columns`."""
+    blocks, precision = Blocks(np.unique(labels, return_inverse=True)[1]), law.precision
+    dense = not isinstance(precision, SparsePrecision)
+    entries = np.asarray(
+        (precision if dense else precision.sparse)[columns[blocks.rows], columns[blocks.columns]]
+    )
+    if not dense:
+        entries = entries - blocks.of_product(precision.low_rank[columns], precision.low_rank[columns])
+    return blocks.matrix(blocks.map(np.linalg.inv, entries))
+
+
+def contrasts(law: kp.ColumnLaws, columns: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The weights that turn the law's values into the innovations of `columns`."""
+    spread = np.zeros((len(law.owners), len(columns)))
+    spread[columns] = conditional_covariance(law, columns, labels).toarray()
+    return law.precision @ spread
+
+
+def _curve_innovations(curves: np.ndarray, x: np.ndarray, u: np.ndarray) -> np.ndarray:
+    """The curves, less what the columns' conditional means say about them."""
+    mean = x - u
+    distance = np.sqrt(mean**2 + 2 / np.pi * np.mean(u**2, axis=0))  # close to E|x| for a Gaussian u
+    distance -= distance.mean(axis=0)
+    _take_out(distance, mean)
+    _take_out(curves, mean)
+    _take_out(curves, distance)
+    return curves
+
+
+def _take_out(A: np.ndarray, B: np.ndarray) -> None:
+    """Regress each column of A on the same column of B, and leave the residual in its place."""
+    A -= B * (np.einsum("ij,ij->j", A, B) / (np.einsum("ij,ij->j", B, B) + 1e-8 * len(B)))
+
+
+def _centred_where_seen(A: np.ndarray, missing: np.ndarray) -> np.ndarray:
+    seen = ~missing
+    means = np.sum(A * seen, axis=0) / seen.sum(axis=0).astype(A.dtype)
+    return np.asfortranarray((A - means) * seen)
