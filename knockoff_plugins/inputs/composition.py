@@ -62,8 +62,7 @@ def _shares(table: Table, numeric: np.ndarray) -> np.ndarray:
             continue
         rows = table.values[:: -(-len(table.values) // EXAMINED_ROWS), columns] / total
         measured = ~((rows == 0) | (rows == 1)).all(axis=0) | (rows == 0).all(axis=0)  # not indicators
-        run = _run_summing_to_one(rows[:, measured])
-        if run is not None:
+        if measured.sum() >= LEAST_RECOGNISED and (run := _run_summing_to_one(rows[:, measured])):
             return columns[measured][run]
     return numeric[:0]
 

@@ -110,7 +110,7 @@ def test_weights_have_mean_one_and_zeros_are_left_out():
     assert data.notes == ["Left out 100 row(s) with a weight of zero."]
     with pytest.raises(kp.InputError, match="weights must not be negative"):
         dataset(weights=Y)
-    with pytest.raises(kp.InputError, match="'threshold'.* does not support weights"):
+    with pytest.raises(kp.InputError, match=r"'threshold'.* does not support weights"):
         kp.knockoff_filter(X, Y, weights=TIME, rule="threshold")
 
 
