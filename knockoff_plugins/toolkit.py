@@ -11,6 +11,7 @@ from .errors import (
     require_positive,
     unknown_name,
 )
+from .inputs.dataset import make_dataset
 from .inputs.groups import components
 from .parallel import limited, repeat, thread_budget
 from .parallel.limits import require_memory
@@ -28,6 +29,7 @@ __all__ = [
     "e_values",
     "limited",
     "listing",
+    "make_dataset",
     "note",
     "progress",
     "repeat",

@@ -14,13 +14,14 @@ def setup(argv: list[str]) -> int:
     """Install R unless a complete one is found, and check that the bridge reaches it."""
     argparse.ArgumentParser(
         prog="knockoffs r-setup",
-        description="Install R and its knockoff package from conda-forge, unless they are found already.",
-        epilog=f"They go into {cache_prefix()}, with micromamba, mamba or conda.".replace("%", "%%"),
+        description="Install R and its knockoff package from conda-forge, and rpy2 by pip, unless found.",
+        epilog=f"R goes into {cache_prefix()}, with micromamba, mamba or conda.".replace("%", "%%"),
     ).parse_args(argv)
-    from .install import ensure_r
+    from .install import ensure_r, ensure_rpy2
     from .worker import call
 
     print(f"{ensure_r()}.")
+    ensure_rpy2()
     if reason := unavailable():
         print(f"The bridge still {reason}")
     else:

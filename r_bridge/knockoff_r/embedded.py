@@ -7,12 +7,15 @@ from __future__ import annotations
 
 import os
 import pickle
+import sys
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import psutil
 from rpy2 import rinterface as ri
 from threadpoolctl import threadpool_limits
 
@@ -45,9 +48,11 @@ def from_r(value: Any) -> Any:
     attributes = list(value.list_attrs())
     if isinstance(value, ri.ListSexpVector):
         items = [from_r(each) for each in value]
-        return dict(zip(value.do_slot("names"), items, strict=True)) if "names" in attributes else items
+        return _named(items, value.do_slot("names")) if "names" in attributes else items
     if isinstance(value, ri.FloatSexpVector):
         flat = np.array(value.memoryview()).ravel(order="F") if len(value) else np.empty(0)
+    elif isinstance(value, ri.StrSexpVector):
+        flat = np.array([None if each is ri.NA_Character else each for each in value])
     else:
         flat = np.array(
             [np.nan if each is ri.NA_Integer or each is ri.NA_Logical else each for each in value]
@@ -55,10 +60,20 @@ def from_r(value: Any) -> Any:
     return flat.reshape(tuple(value.do_slot("dim")), order="F") if "dim" in attributes else flat
 
 
-def end_with(parent: int) -> None:
-    """Stop computing if the caller is killed."""
-    while os.getppid() == parent:
-        time.sleep(1)
+def _named(items: list[Any], names: Any) -> dict[str | int, Any]:
+    """An item whose name is empty, missing or taken goes under its position."""
+    named: dict[str | int, Any] = {}
+    for position, (name, item) in enumerate(zip(names, items, strict=True)):
+        named[position if name is ri.NA_Character or not name or name in named else name] = item
+    return named
+
+
+def end_with(caller: int) -> None:
+    """Stop computing if the caller is killed. On Windows it need not be this process's parent."""
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(caller)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(1)
     os._exit(1)
 
 
@@ -67,7 +82,7 @@ def serve() -> None:
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    threading.Thread(target=end_with, args=[os.getppid()], daemon=True).start()
+    threading.Thread(target=end_with, args=[int(sys.argv[1])], daemon=True).start()
     ri.initr(interactive=False, _want_setcallbacks=False)
     ri.baseenv["source"](str(Path(__file__).with_name("bridge.R")))
     while requests.peek(1):

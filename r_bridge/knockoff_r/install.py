@@ -1,16 +1,20 @@
-"""Installs R and its knockoff package from conda-forge, into the user's cache folder."""
+"""Installs R and its knockoff package from conda-forge, into the user's cache folder; and rpy2."""
 
 from __future__ import annotations
 
 import os
 import shutil
 import subprocess
+import sys
+from importlib import invalidate_caches
+from importlib.util import find_spec
 from pathlib import Path
 
 from .installation import LEAST_VERSION, PACKAGES, Installation, cache_prefix, describe, find_r
 from .worker import RError
 
 MANAGERS = ("micromamba", "mamba", "conda")
+RPY2 = "rpy2>=3.6"
 R_VERSION = "{}.{}".format(*LEAST_VERSION)
 CONDA_PACKAGES = (f"r-base={R_VERSION}", *(f"r-{name.lower()}" for name in PACKAGES))
 
@@ -29,6 +33,18 @@ def ensure_r() -> Installation:
     if r is None or r.lacks():
         raise RError(f"R was installed into {cache_prefix()}, but it does not start or lacks packages.")
     return r
+
+
+def ensure_rpy2() -> None:
+    """Install rpy2 with this Python's pip, if it is missing and pip is there."""
+    if find_spec("rpy2") is None and find_spec("pip"):
+        print(f"Installing {RPY2} into {sys.prefix} with pip", flush=True)
+        # In this mode it builds without an R to compile against.
+        variables = os.environ | {"RPY2_CFFI_MODE": "ABI"}
+        command = [sys.executable, "-m", "pip", "install", "--quiet", RPY2]
+        if status := subprocess.run(command, env=variables, stdin=subprocess.DEVNULL).returncode:
+            raise RError(f"pip ended with status {status}, and rpy2 was not installed.")
+        invalidate_caches()
 
 
 def _create(prefix: Path) -> None:

@@ -12,7 +12,9 @@ from pathlib import Path
 
 LEAST_VERSION = (4, 5)
 PACKAGES = ("knockoff", "glmnet", "ranger", "stabs", "doParallel", "lars")
-RPY2_REMEDY = "RPY2_CFFI_MODE=ABI pip install rpy2, then run `knockoffs r-setup`"
+RPY2_REMEDY = "run `knockoffs r-setup`, or RPY2_CFFI_MODE=ABI pip install rpy2"
+# Where conda puts a prefix's programs: on Windows, in the second.
+PROGRAMS = ("bin", "Scripts")
 DESCRIBE = "writeLines(c(R.home(), format(getRversion()), list.files(.libPaths())))"
 
 
@@ -60,7 +62,7 @@ def cache_prefix() -> Path:
 def find_r() -> Installation | None:
     """The R that R_HOME names; without it, the more complete of the one on the path and the cached one."""
     home = os.environ.get("R_HOME")
-    folders = [str(Path(home, "bin"))] if home else [None, str(cache_prefix() / "bin")]
+    folders = [str(Path(home, "bin"))] if home else [None, *(str(cache_prefix() / each) for each in PROGRAMS)]
     programs = filter(None, (shutil.which("Rscript", path=folder) for folder in folders))
     found = filter(None, map(describe, programs))
     return min(found, key=lambda r: (bool(r.lacks()), bool(r.lacks(("knockoff",)))), default=None)

@@ -25,10 +25,13 @@ class RStatistic:
         R code for the function.
     forwards_to
         The R functions that its ``...`` go to, for checking the names of options; None for no check.
+    fixed
+        Their arguments that it sets itself, or mishandles, so that R fails when given one.
     """
 
     function: str
     forwards_to: tuple[str, ...] | None = None
+    fixed: tuple[str, ...] = ()
 
     def __call__(self, problem: kp.Problem, timeout: float | None = None, **options: Any) -> np.ndarray:
         from .statistics import scores
@@ -68,12 +71,13 @@ def _stat(
     responses: Collection[str],
     needs: tuple[str, ...] = (),
     forwards_to: tuple[str, ...] = (),
+    fixed: tuple[str, ...] = (),
     sufficient: bool = False,
     advice: str = "",
 ) -> kp.StatisticSpec:
     return kp.StatisticSpec(
         name=f"r_{name}",
-        target=RStatistic(f"knockoff::stat.{name}", forwards_to),
+        target=RStatistic(f"knockoff::stat.{name}", forwards_to, fixed),
         summary=f"R's stat.{name}{advice}",
         probe=partial(unavailable, *needs),
         responses=responses,
@@ -86,10 +90,17 @@ def _lasso_stats(pattern: str, responses: Collection[str]) -> list[kp.StatisticS
     path, sufficient = ("glmnet::glmnet",), "continuous" in responses
     # R's multinomial entry times are nearly all 0, since a column must enter for every class.
     entering = set(responses) - {"multiclass"}
+    fixed = () if pattern.startswith("glmnet") else ("family",)
     return [
-        _stat(pattern.format("coefdiff"), responses, ("glmnet",), ("glmnet::cv.glmnet", *path)),
-        _stat(pattern.format("lambdadiff"), entering, ("glmnet",), path, sufficient),
-        _stat(pattern.format("lambdasmax"), entering, ("glmnet",), path, sufficient),
+        _stat(
+            pattern.format("coefdiff"),
+            responses,
+            ("glmnet",),
+            ("glmnet::cv.glmnet", *path),
+            (*fixed, "standardize"),
+        ),
+        _stat(pattern.format("lambdadiff"), entering, ("glmnet",), path, fixed, sufficient),
+        _stat(pattern.format("lambdasmax"), entering, ("glmnet",), path, fixed, sufficient),
     ]
 
 
@@ -110,8 +121,20 @@ STATISTICS = [
         advice=", which has little power unless omp is set",
     ),
     _stat("random_forest", {"continuous", "binary", "multiclass"}, ("ranger",)),
-    _stat("sqrt_lasso", {"continuous"}, ("RPtests",), ("RPtests::sqrt_lasso",)),
-    _stat("stability_selection", {"continuous"}, ("stabs", "lars"), ("stabs:::stabsel.matrix",)),
+    _stat(
+        "sqrt_lasso",
+        {"continuous"},
+        ("RPtests",),
+        ("RPtests::sqrt_lasso", "glmnet::glmnet"),
+        ("intercept", "output_all"),
+    ),
+    _stat(
+        "stability_selection",
+        {"continuous"},
+        ("stabs", "lars"),
+        ("stabs:::stabsel.matrix",),
+        ("cutoff", "PFER", "q", "FWER"),
+    ),
 ]
 SAMPLERS = [
     _create(

@@ -31,7 +31,13 @@ def scores(
     """R's W, as a score for the winner of each pair and 0 for the loser."""
     if statistic.forwards_to is not None:
         for name in options:
-            known = _parameters(statistic.function, *statistic.forwards_to)
+            if name in statistic.fixed:
+                raise kp.InputError(f"R's {statistic.function} settles {name} itself, and fails if given it.")
+            known = [
+                each
+                for each in _parameters(statistic.function, *statistic.forwards_to)
+                if each not in statistic.fixed
+            ]
             require_choice(f"option of {statistic.function}:", name, [*known, "timeout"])
     # R forks unless it is told to use one core.
     defaults = {"family": FAMILIES[problem.response], "cores": 1}

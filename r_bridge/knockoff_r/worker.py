@@ -45,7 +45,7 @@ class Worker:
         # R cannot remove its temporary folder when it is killed, so that folder goes inside one of ours.
         scratch = tempfile.TemporaryDirectory(prefix="knockoff-r-")
         self.process = subprocess.Popen(
-            [sys.executable, "-P", str(Path(__file__).with_name("embedded.py"))],
+            [sys.executable, "-P", str(Path(__file__).with_name("embedded.py")), str(os.getpid())],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env={**r.environment(), "TMPDIR": scratch.name},
@@ -142,7 +142,8 @@ def call(
 
     Returns
     -------
-    An array for a vector or matrix, a dict or list for a list, and None for NULL.
+    An array for a vector or matrix, a dict or list for a list, and None for NULL. A missing text is None.
+    In a list with names, an item without one of its own goes under its position, from 0.
 
     Raises
     ------

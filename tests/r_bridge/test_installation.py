@@ -79,6 +79,19 @@ def test_an_unfit_r_on_the_path_is_explained_and_gives_way_to_the_cached_one(tmp
     assert installation.unavailable() is None
 
 
+def test_rscript_is_found_where_conda_puts_it_on_windows():
+    fake_r(cache_prefix()).joinpath("bin").rename(cache_prefix() / "Scripts")
+    assert find_r().home == cache_prefix()
+
+
+def test_setup_installs_a_missing_rpy2_without_needing_r(tmp_path, monkeypatch):
+    program(tmp_path / "python", f"echo $RPY2_CFFI_MODE \"$@\" > '{tmp_path}/log'")
+    monkeypatch.setattr(sys, "executable", str(tmp_path / "python"))
+    monkeypatch.setattr(install, "find_spec", lambda name: None if name == "rpy2" else True)
+    install.ensure_rpy2()
+    assert (tmp_path / "log").read_text() == "ABI -m pip install --quiet rpy2>=3.6\n"
+
+
 def test_a_wrong_r_home_is_named_and_nothing_is_installed(tmp_path, monkeypatch):
     fake_r(cache_prefix())
     monkeypatch.setenv("R_HOME", str(tmp_path / "nowhere"))

@@ -80,6 +80,34 @@ def test_a_misspelt_option_is_not_swallowed_by_r(data, name):
         kp.knockoff_filter(data.X, data.y, statistic=name, statistic_options={"timout": 5})
 
 
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("stability_selection", {"cutoff": 0.8}),
+        ("stability_selection", {"PFER": 2}),
+        ("stability_selection", {"q": 5}),
+        ("glmnet_coefdiff", {"standardize": False}),
+        ("lasso_coefdiff", {"family": "gaussian"}),
+        ("lasso_lambdasmax", {"family": "gaussian"}),
+    ],
+)
+def test_an_option_on_which_r_fails_is_refused(data, name, options):
+    with pytest.raises(RError):
+        call(f"knockoff::stat.{name}", data.X, data.X[::-1], data.y, options=options)
+    with pytest.raises(kp.InputError, match=f"settles {next(iter(options))} itself"):
+        kp.knockoff_filter(data.X, data.y, statistic=f"r_{name}", statistic_options=options)
+
+
+def test_options_that_r_takes_are_accepted(data):
+    options = {"standardize": False, "family": "gaussian", "nlambda": 20}
+    assert kp.knockoff_filter(
+        data.X, data.y, statistic="r_glmnet_lambdadiff", statistic_options=options
+    ).W.any()
+    root_lasso = next(spec.target for spec in kp.list_statistics() if spec.name == "r_sqrt_lasso")
+    # RPtests is not installed, but what it passes on to must hold nlambda.
+    assert "nlambda" in call("parameter_names", root_lasso.forwards_to[1:])
+
+
 def test_options_reach_r(data):
     with pytest.raises(RError, match="nfolds must be bigger"):
         kp.knockoff_filter(data.X, data.y, statistic="r_lasso_coefdiff", statistic_options={"nfolds": 2})

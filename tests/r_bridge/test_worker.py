@@ -44,6 +44,12 @@ def test_other_values_travel_both_ways():
     np.testing.assert_array_equal(call("function() c(1L, NA)"), [1, np.nan])
 
 
+def test_missing_text_and_unnamed_items_come_back():
+    assert call('function() c("a", NA, "NA")').tolist() == ["a", None, "NA"]
+    answer = call("function() list(a = 1, 2, 3, a = 4)")
+    assert {key: value.item() for key, value in answer.items()} == {"a": 1, 1: 2, 2: 3, 3: 4}
+
+
 def test_text_is_never_read_as_code():
     text = '"); stop("ran"); ("`'
     assert call("list", options={text: text})[text].tolist() == [text]

@@ -203,7 +203,7 @@ def require_started(model: Model) -> None:
     """Raise if the solver failed so early that its answer would pass for an absence of signal."""
     if model.failed_at > CLEARLY_PAST * model.largest_penalty > 0:
         raise SolverError(
-            "glmnet failed at the start of the lasso path. Covariates that nearly determine y can cause that. "
+            "glmnet failed at the start of the lasso path, as it can when covariates nearly determine y. "
             'statistic="mlr" does not use glmnet.'
         )
 

@@ -10,9 +10,8 @@ from scipy.special import ndtri
 from scipy.stats import rankdata
 
 import knockoff_plugins as kp
-from knockoff_plugins.inputs.dataset import make_dataset
 from knockoff_plugins.numerics.linalg import standardise
-from knockoff_plugins.toolkit import stream
+from knockoff_plugins.toolkit import make_dataset, stream
 
 FOLDS = 5
 # The least eigenvalue of a correlation matrix that both sides take as not singular.

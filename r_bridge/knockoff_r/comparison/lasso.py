@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 import knockoff_plugins as kp
-from knockoff_plugins.contract.registry import registry
 from knockoff_plugins.numerics.lasso import lasso_model
 
 from ..statistics import FAMILIES
@@ -63,7 +62,7 @@ def _entry_times(kind: str) -> Stage:
 
     def our_entries(case: Case, seed: int) -> np.ndarray:
         problem = kp.Problem(np.asfortranarray(case.Z), case.y[kind], kind)
-        target = registry().find(kp.StatisticSpec, "lasso_lambdadiff").load()
+        target = next(spec for spec in kp.list_statistics() if spec.name == "lasso_lambdadiff").load()
         return target(problem, grid=_grid(case, kind, STEPS, end))
 
     options = {"nlambda": STEPS, "lambda.min.ratio": end, **_glmnet_options(kind)}

@@ -7,8 +7,6 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 import knockoff_plugins as kp
-from knockoff_plugins.datasets.simulated import simulate
-from knockoff_plugins.pipeline.methods import resolve
 from knockoff_plugins.toolkit import progress, require_count, stream, to_seed, unknown_name
 
 from ..installation import PACKAGES, unavailable
@@ -76,12 +74,12 @@ def parity(
         raise RError(f"Parity {reason}")
     if X is None and y is None:
         response = "continuous" if response == "auto" else response
-        data = simulate(300, 40, signals=15, amplitude=6, response=response, rng=seed)
+        data = kp.datasets.simulate(300, 40, signals=15, amplitude=6, response=response, rng=seed)
         X, y = data.X, data.y
     case = make_case(X, y, response, seed)
     if r_function is not None:
         sides = ours(statistic, case.kind, statistic_options), theirs(r_function, case.kind, r_options)
-        name = resolve(kp.StatisticSpec, statistic, statistic_options).spec.name
+        name = str(getattr(statistic, "name", getattr(statistic, "__name__", statistic)))
         chosen = [Stage(name, *sides, in_distribution(tolerance), random=True)]
     versions = ", ".join(call(VERSIONS, ["knockoff", "glmnet"]))
     seeds = [r_seed(stream(seed, "sample", run)) for run in range(runs)]
