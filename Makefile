@@ -1,32 +1,54 @@
+VENV ?= .venv
+TESTS ?= tests
+ifeq ($(OS),Windows_NT)
+PYTHON ?= python
+SCRIPTS := Scripts
+else
 PYTHON ?= python3
-BIN := .venv/bin
+SCRIPTS := bin
+endif
+RUN := $(VENV)/$(SCRIPTS)/python -m
+LOWEST := .venv-lowest
 # rpy2 then installs without an R to compile against.
 export RPY2_CFFI_MODE := ABI
+# The tests run in several processes, so each gets one thread.
+test lowest: export OMP_NUM_THREADS := 1
+test lowest: export OPENBLAS_NUM_THREADS := 1
 
-.PHONY: demo test benchmark
+.PHONY: demo test docs lowest benchmark
 
-demo: .venv/installed
-	$(BIN)/knockoffs demo
+demo: $(VENV)/installed
+	$(RUN) knockoff_plugins demo
 
-test: .venv/installed-dev
-	-$(BIN)/knockoffs r-setup
-	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
-	$(BIN)/mypy
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist loadfile
+test: $(VENV)/installed-dev
+	-$(RUN) knockoff_plugins r-setup
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	$(RUN) mypy
+	$(RUN) pytest -q -n auto --dist loadfile $(TESTS)
 
-benchmark: .venv/installed-dev
-	$(BIN)/pip install -q -e ".[bench]"
-	$(BIN)/knockoffs r-setup
-	$(BIN)/python benchmarks/speed.py
+docs: $(VENV)/installed-docs
+	$(RUN) sphinx -q --fail-on-warning --keep-going docs build/manual
+	@echo The manual is build/manual/index.html
 
-$(BIN)/python:
-	$(PYTHON) -m venv .venv
+# The tests, with each dependency at the lowest version that pyproject.toml allows. R and PyTorch are left out.
+lowest: | $(LOWEST)/pyvenv.cfg
+	$(LOWEST)/$(SCRIPTS)/python -m pip install -q uv
+	$(LOWEST)/$(SCRIPTS)/python -m uv pip install -q --resolution lowest-direct -e ".[dask,formats]"
+	$(LOWEST)/$(SCRIPTS)/python -m uv pip install -q hatchling hypothesis playwright polars pytest
+	$(LOWEST)/$(SCRIPTS)/python -m pytest -q $(TESTS)
 
-.venv/installed: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install -q -e .
-	touch $@
+benchmark: $(VENV)/installed-dev $(VENV)/installed-bench
+	$(RUN) knockoff_plugins r-setup
+	$(VENV)/$(SCRIPTS)/python benchmarks/speed.py
 
-.venv/installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install -q -e ".[dev]"
-	touch $@ .venv/installed
+$(VENV)/pyvenv.cfg $(LOWEST)/pyvenv.cfg:
+	$(PYTHON) -m venv $(@D)
+
+$(VENV)/installed: pyproject.toml | $(VENV)/pyvenv.cfg
+	$(RUN) pip install -q -e .
+	echo done > $@
+
+$(VENV)/installed-%: pyproject.toml | $(VENV)/pyvenv.cfg
+	$(RUN) pip install -q -e ".[$*]"
+	echo done > $@

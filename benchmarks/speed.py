@@ -3,7 +3,7 @@
     python benchmarks/speed.py                     every row
     python benchmarks/speed.py lasso "s by"        the rows whose "part: name" holds one of these texts
     python benchmarks/speed.py --scale 0.05        toy sizes, to check that the rows run
-    python benchmarks/speed.py --saved --docs      run nothing, and write docs/performance.md
+    python benchmarks/speed.py --saved             run nothing, and show the saved results
 
 Each result is saved at once, and replaces the row's earlier one. The status is 1 if a goal is missed.
 """
@@ -34,13 +34,7 @@ def arguments():
     )
     parser.add_argument("--list", action="store_true", help="name the rows, and run nothing")
     parser.add_argument("--saved", action="store_true", help="show saved results, and run nothing")
-    parser.add_argument(
-        "--docs", action="store_true", help="write all saved results into docs/performance.md"
-    )
-    args = parser.parse_args()
-    if args.docs and args.scale != 1:
-        parser.error("--docs is for results at full scale")
-    return args
+    return parser.parse_args()
 
 
 def attempt(row):
@@ -79,8 +73,6 @@ def main():
         print(key, *filter(None, figures), sep="  ", file=sys.stderr)
     results = by_part(chosen.values(), saved)
     print(report.as_text(results))
-    if args.docs:
-        report.write_docs(by_part(rows, saved))
     return int(any(timing.margin < 1 for part in results.values() for timing in part.values()))
 
 

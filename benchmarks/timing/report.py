@@ -1,16 +1,7 @@
-"""Prints the results, worst first, and writes them into the performance page."""
-
-import re
-from pathlib import Path
+"""Prints the results, worst first."""
 
 import pandas as pd
-from matplotlib.figure import Figure
-from resume import markdown
 
-from knockoff_plugins.results.writing import write_atomically
-
-DOCS = Path(__file__).parents[2] / "docs"
-CHART = "figures/speed.png"
 TITLES = {
     "peers": "Beside the faster peer",
     "others": "Other features that a peer offers",
@@ -69,45 +60,3 @@ def as_text(results):
     verdicts = [t.verdict for _, t in timings]
     total = "{} goals met, {} missed, {} errors.".format(*map(verdicts.count, ("met", "MISSED", "ERROR")))
     return "\n\n".join([*blocks, "\n".join([*notes, total])])
-
-
-def write_docs(results, folder=DOCS):
-    """Replace what stands between ``<!-- PART -->`` and ``<!-- end -->`` in the page, and draw the chart."""
-    path = folder / "performance.md"
-    page = path.read_text()
-    for part, table in tables(results).items():
-        # The page shows the columns that every job has.
-        text = markdown(table.dropna(axis=1)).replace("\\", "\\\\")
-        if part == "peers":
-            text = f"![Speed over the faster peer, with each goal]({CHART})\n\n{text}"
-        page = re.sub(rf"(<!-- {part} -->\n).*?(<!-- end -->)", rf"\1\n{text}\n\n\2", page, flags=re.DOTALL)
-    write_atomically(path, page.encode())
-    if "peers" in results:
-        chart(results["peers"]).savefig(folder / CHART, dpi=130)
-
-
-def chart(timings):
-    """Each ratio as a bar on a log scale, with its goal as a mark."""
-    # A goal of 1 over a part of a peer's work is not a ratio to set beside the others.
-    shown = sorted(((t.ratio, name, t) for name, t in timings.items() if t.peer and "preset" not in t.peer))
-    ratios, names, rows = zip(*shown, strict=True)
-    picture = Figure(figsize=(8.5, 1.1 + 0.28 * len(shown)), layout="constrained")
-    ax = picture.subplots()
-    colours = ["#3b78b0" if t.margin >= 1 else "#d9822b" for t in rows]
-    ax.barh(names, [ratio - 1 for ratio in ratios], left=1, color=colours, height=0.65)
-    ax.plot([t.goal for t in rows], names, "k|", markersize=13, markeredgewidth=1.6, label="goal")
-    for ratio, name, t in shown:
-        label = f"{'> ' * t.peer_stopped}{figure(ratio, '×')} {t.peer}"
-        ax.annotate(
-            label, (max(ratio, t.goal), name), (5, 0), textcoords="offset points", va="center", size=8
-        )
-    ax.set(
-        xscale="log",
-        xlim=(min(0.9, 0.9 * ratios[0]), 4 * ratios[-1]),
-        xlabel="Times as fast as the faster peer",
-    )
-    ax.xaxis.set_major_formatter("{x:g}×")
-    ax.margins(y=0.02)
-    ax.spines[["top", "right"]].set_visible(False)
-    ax.legend(loc="lower right", frameon=False)
-    return picture

@@ -1,0 +1,39 @@
+"""Sphinx's settings for the manual, which `make docs` builds."""
+
+import knockoff_plugins
+
+project = "knockoff-plugins"
+copyright = author = "The knockoff-plugins developers"
+release = knockoff_plugins.__version__
+
+extensions = [
+    "myst_parser",
+    "sphinx.ext.autodoc",
+    "sphinx.ext.autosummary",
+    "sphinx.ext.napoleon",
+    "sphinx_gallery.gen_gallery",
+]
+templates_path = exclude_patterns = ["templates"]
+html_theme = "furo"
+html_title = f"{project} {release}"
+html_copy_source = False
+
+# Pages are plain Markdown, with the anchors that a repository's web view gives them.
+myst_heading_anchors = 4
+default_role = "py:obj"
+napoleon_use_ivar = True
+napoleon_use_rtype = False
+autodoc_member_order = "bysource"
+autodoc_typehints = "none"
+
+sphinx_gallery_conf = {
+    "examples_dirs": "../examples",
+    "gallery_dirs": "examples",
+    "filename_pattern": "",
+    "within_subsection_order": "FileNameSortKey",
+    "download_all_examples": False,
+    "notebook_extensions": set(),
+    "write_computation_times": False,
+    "show_signature": False,
+    "abort_on_example_error": True,
+}
