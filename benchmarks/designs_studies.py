@@ -251,7 +251,8 @@ UNDECLARED = {
     "liver_visits": LiverVisits(),
     "batches_hidden": Ordered(),
     "batches_hidden_other": Ordered(n=1000, p=30, k=4, effect=0.15, batches=25),
-    "series": Ordered(order="series"),
+    "series": Ordered(n=800, order="series", memory=0.6),
+    "series_short": Ordered(order="series", memory=0.8),
     "series_other": Ordered(n=1200, p=20, k=4, order="series", memory=0.95),
     **{f"sorted_by_{by}": replace(Sorted(effect=0.18), by=by) for by in ("y", "column", "nothing")},
 }

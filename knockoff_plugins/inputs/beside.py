@@ -33,7 +33,7 @@ def read_beside(given: Any, X: Table, what: str, marks: Marks, notes: list[str])
     inside = named_columns(given, X, what)
     if inside is not None:
         return Beside(X.on_columns(inside), inside) if len(inside) else None
-    if not isinstance(given, dict) and np.ndim(given) == 1:
+    if _is_vector(given):
         given = given.to_pandas() if hasattr(given, "to_pandas") else given
         labelled = isinstance(given, pd.Series)
         frame = pd.Series(given).to_frame(given.name if labelled and given.name is not None else what)
@@ -48,7 +48,7 @@ def named_columns(given: Any, X: Table, what: str) -> np.ndarray | None:
     if isinstance(given, set | frozenset | range) or hasattr(given, "isdisjoint"):
         given = list(given)
     names_only = isinstance(given, list | tuple | pd.Index) and all(_is_name(key, X) for key in given)
-    if not names_only and (isinstance(given, dict) or np.ndim(given) != 1):
+    if not names_only and not _is_vector(given):
         return None
     if pd.api.types.infer_dtype(given) == "boolean":
         return _masked(given, X, what)
@@ -64,6 +64,12 @@ def named_columns(given: Any, X: Table, what: str) -> np.ndarray | None:
     ):
         require_rows(X, len(keys), what)
     return np.unique([X.position(key) for key in keys]).astype(np.int64)
+
+
+def _is_vector(given: Any) -> bool:
+    if isinstance(given, list | tuple):
+        return not any(isinstance(each, list | tuple | np.ndarray | pd.Series) for each in given)
+    return np.ndim(given) == 1
 
 
 def _is_name(key: Any, X: Table) -> bool:

@@ -11,6 +11,7 @@ from itertools import combinations
 
 import numpy as np
 
+from ..errors import InputError
 from ..numerics.linalg import basis, cross, gram, project_out, standardise
 from ..numerics.ranks import normal_scores
 from ..parallel.limits import require_memory
@@ -56,7 +57,9 @@ def covariate_terms(covariates: Table, X: Table, tested: np.ndarray) -> np.ndarr
 def _require_room(n: int, width: int, names: list[Hashable]) -> None:
     task = f"Adjusting {n:,} rows for {len(names)} covariate(s), which make {width:,} columns,"
     advice = "Use fewer covariates or levels. Subjects, families and sites can be clusters instead."
-    require_memory(5.0 * n * width, task, advice)
+    require_memory(6.0 * n * width, task, advice)
+    if width >= n - 1:
+        raise InputError(f"{task} would leave nothing to test. {advice}")
 
 
 def shape_terms(column: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
+from ..numerics.linalg import basis
 from .composition import with_log_ratios
 from .groups import labels_of
 from .hypotheses import make_hypotheses
@@ -128,9 +129,10 @@ def make_dataset(
         structure, tested = with_undeclared(structure, table, tested, outcome, notes)
     adjusted = structure.covariates
 
-    tested = informative(table, tested, adjusted, notes)
+    known = None if adjusted is None else basis(adjusted)
+    tested = informative(table, tested, known, notes)
     if outcome is not None:
-        refuse_known_y(table, tested, outcome, adjusted)
+        refuse_known_y(table, tested, outcome, known)
     hypotheses = make_hypotheses(table, tested, labels, isinstance(groups, str), notes)
     numbers = {what: found.values[:, 0] for what, found in beside.items()}
     return Dataset(

@@ -11,7 +11,7 @@ import pandas as pd
 from ..errors import InputError, Remedy
 from ..numerics.families import null_residuals
 from ..numerics.linalg import gram
-from .clusters import LEAST_CLUSTERS
+from .clusters import LEAST_CLUSTERS, split_large
 from .columns import indicators
 from .covariates import rank_scores
 from .repeats import beyond_chance, identical_rows
@@ -26,6 +26,8 @@ ROWS_PER_LEVEL = 10
 MOST_STRETCHES, MOST_CELLS = 100, 2 * 10**7
 # A cut between stretches, the best of many, must beat chance by this many standard errors.
 CLEAR_CUT = 3.0
+# The share of a test's variance that may lie across the cuts between blocks.
+MOST_MISSED = 0.03
 REMEDY = "If the subject or batch is known, give it as clusters; for independent rows, set clusters to False."
 
 
@@ -128,13 +130,31 @@ def _in_order(examined: _Examined) -> Dependence | None:
         left = examined.along(rows, stretches)
     if left is None:
         return Dependence(finding, stretches)
-    length = min(2 * left.reach + 2, len(rows) // (LEAST_CLUSTERS * 3 // 2))
-    if length < max(left.reach, 2):
+    if stretches is not None and split_large(stretches)[0] is None:
+        return Dependence(finding, stretches, stretches)
+    blocks = _independent_blocks(Z, left)
+    if blocks is None:
         raise InputError(
-            f"{finding}. There are too few independent stretches to allow for that. {REMEDY}",
+            f"{finding}. The table is too short to allow for that. {REMEDY} For a time series, use the "
+            "changes from row to row.",
             Remedy("clusters", None),
         )
-    return Dependence(finding, stretches, _blocks(Z, length))
+    return Dependence(finding, stretches, blocks)
+
+
+def _independent_blocks(Z: np.ndarray, serial: Serial) -> np.ndarray | None:
+    """The shortest blocks that hold nearly all of the dependence, if enough of them fit in the table."""
+    products = np.einsum("ij,ij->i", Z[1:], Z[:-1])
+    longest = len(Z) // (LEAST_CLUSTERS * 5 // 4)
+    length = min(2 * serial.reach + 2, longest)
+    while max(serial.reach, 2) <= length <= longest:
+        blocks = _blocks(Z, length)
+        # Cuts between subjects part nothing. In a time series they miss reach / (4.6 length) of the excess.
+        across = products[np.diff(blocks) > 0].mean() / products.mean()
+        if across * serial.reach / (4.6 * length) * (1 - 1 / serial.inflation) < MOST_MISSED:
+            return blocks
+        length += 1 + length // 4
+    return None
 
 
 def _stretches(Z: np.ndarray, count: int) -> np.ndarray:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..errors import InputError, Remedy
-from ..numerics.linalg import basis, chunks, cross, project_out
+from ..numerics.linalg import chunks, cross, project_out
 from .columns import unusable
 from .identifiers import Role, id_role, may_be_ids
 from .redundancy import TOLERANCE, comparable
@@ -45,17 +45,15 @@ def column_faults(table: Table, tested: np.ndarray, ids: dict[int, Role]) -> lis
     return faults
 
 
-def informative(
-    table: Table, tested: np.ndarray, covariates: np.ndarray | None, notes: list[str]
-) -> np.ndarray:
-    """Set aside the columns that are constant, or that the covariates determine."""
+def informative(table: Table, tested: np.ndarray, known: np.ndarray | None, notes: list[str]) -> np.ndarray:
+    """Set aside the columns that are constant, or that `known`, a basis of the covariates, determines."""
     low, high = table.bounds[:, tested]
     varies = high / 2 - low / 2 > ROUNDING * np.abs(high / 2)
     if not varies.all():
         notes.append(f"Set aside as constant or empty: {table.quote(tested[~varies])}.")
     tested = tested[varies]
-    if covariates is not None and len(tested):
-        known, parts = basis(covariates), chunks(len(tested), len(covariates), 2**23)
+    if known is not None and len(tested):
+        parts = chunks(len(tested), len(known), 2**23)
         free = np.concatenate([_left_by(known, table.values[:, tested[part]]) for part in parts])
         if not free.all():
             notes.append(f"Set aside as determined by the covariates: {table.quote(tested[~free])}.")
@@ -74,9 +72,7 @@ def _left_by(known: np.ndarray, X: np.ndarray) -> np.ndarray:
     return np.einsum("ij,ij->j", left, left) > TOLERANCE * len(left)
 
 
-def refuse_known_y(
-    table: Table, tested: np.ndarray, outcome: Response, covariates: np.ndarray | None
-) -> None:
+def refuse_known_y(table: Table, tested: np.ndarray, outcome: Response, known: np.ndarray | None) -> None:
     """Raise if a column is y itself, or if the covariates determine y."""
     copies = _copies_of_y(table, tested, outcome)
     if len(copies) and len(outcome.values) >= 20:  # in fewer rows, classes can coincide by chance
@@ -85,7 +81,7 @@ def refuse_known_y(
             *(Remedy("ignore", table.names[j]) for j in copies),
         )
     y = outcome.values.reshape(len(outcome.values), -1)[:, :1]
-    if covariates is not None and not _left_by(basis(covariates), y)[0]:
+    if known is not None and not _left_by(known, y)[0]:
         raise InputError(
             "The covariates determine y exactly. Is y itself among them, or is it the same throughout each "
             "subject or each of a few clusters?"

@@ -75,7 +75,8 @@ def test_levels_are_compared_with_the_first_and_intervals_widen_with_the_selecti
     assert (found.high[:4] > [1, 0, 2, -1]).all()
     assert found.estimate.isna().tolist() == [False] * 4 + [True]
     alone = effects(data, np.array([0]), 0.95)
-    ratio = stats.t.isf(0.025 / 7, 292) / stats.t.isf(0.025 * 4 / 7, 292)
+    freedom = refit(data, data.columns, cautious=True).freedom[0]
+    ratio = stats.t.isf(0.025 / 7, freedom) / stats.t.isf(0.025 * 4 / 7, freedom)
     assert (alone.high - alone.low)[0] == pytest.approx(ratio * (found.high - found.low)[0])
 
 

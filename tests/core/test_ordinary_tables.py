@@ -9,7 +9,6 @@ from knockoff_plugins.errors import Remedy
 from knockoff_plugins.inputs.dataset import make_dataset
 from knockoff_plugins.inputs.identifiers import role_of
 from knockoff_plugins.numerics.linalg import basis, project_out, standardise
-from knockoff_plugins.parallel import limits
 
 RNG = np.random.default_rng(0)
 FRAME = pd.DataFrame(RNG.normal(size=(400, 20)).round(3)).add_prefix("v")
@@ -67,12 +66,14 @@ def test_a_short_table_spends_its_few_terms_on_the_covariate_that_needs_them():
     assert unexplained(AGE[:64] ** 2, terms) < 0.1
 
 
-def test_a_covariate_may_have_many_levels_if_they_fit_in_memory(monkeypatch):
+def test_a_covariate_may_have_many_levels_if_they_fit_in_memory():
     subjects = [f"s{i % 250}" for i in range(400)]
     assert dataset(covariates=subjects).covariates.shape == (400, 249)
-    monkeypatch.setattr(limits, "memory_limit", lambda: (1e6, "this machine has"))
-    with pytest.raises(kp.LimitError, match="249 columns"):
-        dataset(covariates=subjects)
+    with pytest.raises(kp.InputError, match="make 498 columns"):
+        dataset(covariates={"first": subjects, "second": subjects[::-1]})
+    rows = np.arange(400_000)
+    with pytest.raises(kp.LimitError, match="199,999 columns"):
+        dataset(np.c_[np.sin(rows)], np.cos(rows), covariates={"subject": rows // 2})
 
 
 def test_covariates_as_a_mask_or_of_the_wrong_length():

@@ -120,7 +120,7 @@ def _pooled(fits: list[Fit], shown: np.ndarray) -> tuple[np.ndarray, np.ndarray,
     """Coefficients, covariance and degrees of freedom by Rubin's rules, as in Barnard and Rubin (1999)."""
     estimates, count = np.array([each.coefficients[shown] for each in fits]), len(fits)
     within = np.mean([each.covariance[np.ix_(shown, shown)] for each in fits], axis=0)
-    freedom = np.full(len(shown), fits[0].freedom)
+    freedom = np.mean([each.freedom[shown] for each in fits], axis=0)
     if count == 1:
         return estimates[0], within, freedom
     between = (1 + 1 / count) * np.atleast_2d(np.cov(estimates.T))

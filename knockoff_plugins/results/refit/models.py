@@ -22,11 +22,11 @@ UNBOUNDED = 100.0
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """The columns' coefficients (for a multiclass y, class by class for each), and their covariance."""
+    """Coefficients (for a multiclass y, class by class for each column), with their degrees of freedom."""
 
     coefficients: np.ndarray
     covariance: np.ndarray
-    freedom: float
+    freedom: np.ndarray
 
 
 def fit(S: np.ndarray, data: Dataset, cautious: bool) -> Fit:
@@ -38,38 +38,48 @@ def fit(S: np.ndarray, data: Dataset, cautious: bool) -> Fit:
     """
     (n, width), kind = S.shape, data.outcome.kind
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-        params, information, scores = _maximised(S, data)
+        params, information, scores, curvatures = _maximised(S, data)
     wanted = slice(width * (len(data.outcome.classes) - 1 if kind == "multiclass" else 1))
-    bread = linalg.inv(information + 1e-10 * information.diagonal().max() * np.eye(len(params)))[wanted]
-    by_model, freedom = bread[:, wanted], float(n - width - 1)
+    inverse = linalg.inv(information + 1e-10 * information.diagonal().max() * np.eye(len(params)))
+    by_model, freedom = inverse[wanted, wanted], float(n - width - 1)
     if data.clusters is None and data.weights is None and kind != "count" and not cautious:
-        return Fit(params[wanted], by_model, freedom)
+        return Fit(params[wanted], by_model, np.full(len(by_model), freedom))
+    # A fit draws the residuals towards zero, and most of all in the rows that weigh most in it.
     if data.clusters is not None:
-        scores = _cluster_sums(scores, data.clusters)
-        freedom = max(len(scores) - 1 - spent_between(S, data.clusters), 1.0)
-    influence = scores @ bread.T
-    sandwich = influence.T @ influence * len(scores) / freedom
+        freedom = max(data.clusters.max() - spent_between(S, data.clusters), 1.0)
+        scores = _cluster_sums(scores, data.clusters) * np.sqrt((data.clusters.max() + 1) / freedom)
+    elif curvatures is None:
+        scores *= np.sqrt(n / freedom)
+    else:
+        exog = np.column_stack([S, np.ones(n)])
+        scores /= np.maximum(1 - curvatures * np.einsum("ij,ij->i", exog @ inverse, exog), 0.1)[:, None]
+    influence = scores @ inverse[:, wanted]
+    sandwich = influence.T @ influence
     trusted = (by_model.diagonal() < UNBOUNDED) & (data.clusters is not None)
     shortfall = np.where(trusted, 0.0, (by_model - sandwich).diagonal().clip(0))
-    return Fit(params[wanted], sandwich + np.diag(shortfall), freedom)
+    covariance = sandwich + np.diag(shortfall)
+    # Satterthwaite's degrees of freedom: few, if a few rows or clusters make up the variance.
+    effective = 3 * covariance.diagonal() ** 2 / np.maximum(np.sum(influence**4, axis=0), 1e-300)
+    return Fit(params[wanted], covariance, np.minimum(freedom, effective))
 
 
-def _maximised(S: np.ndarray, data: Dataset) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The estimates, the information matrix and each row's score."""
+def _maximised(S: np.ndarray, data: Dataset) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray | None]:
+    """The estimates, the information matrix, each row's score, and in a GLM its weight in the information."""
     y, kind = data.outcome.values, data.outcome.kind
     weights = np.ones(len(S)) if data.weights is None else data.weights
     if kind in LIKELIHOODS:
         model = LIKELIHOODS[kind](y, S, weights)
         options = {"method": "minimize", "min_method": "trust-exact", "gtol": 1e-8, "maxiter": 100}
         params = model.fit(model.start(), disp=False, skip_hessian=True, **options).params
-        return params, -model.hessian(params), model.score_obs(params)
+        return params, -model.hessian(params), model.score_obs(params), None
     y = standardise(y) if kind == "continuous" else y
     exog = np.column_stack([S, np.ones(len(S))])
     model = GLM(y, exog, GLM_FAMILIES[kind](), exposure=data.exposure, var_weights=weights)
     fitted = model.fit(maxiter=40)
     # Without a floor, the rounding errors of an exact fit would be tested against each other.
     scale = max(fitted.scale, 1e-16)
-    return fitted.params, -model.hessian(fitted.params, scale), model.score_obs(fitted.params, scale)
+    params, curvatures = fitted.params, model.hessian_factor(fitted.params, scale)
+    return params, -model.hessian(params, scale), model.score_obs(params, scale), curvatures
 
 
 def _cluster_sums(A: np.ndarray, clusters: np.ndarray) -> np.ndarray:
