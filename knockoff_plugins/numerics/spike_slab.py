@@ -23,6 +23,8 @@ SLAB_WEIGHT, SLAB_SQUARES, LEAST_SLAB, MEAN_WEIGHT = 3.0, 20.0, 4.0, 2.0
 MOST_SHARE, ROWS_PER_SIGNAL = 0.9, 3.0
 # The noise keeps this share of y's variance, so that an exact fit stays finite.
 LEAST_NOISE = 1e-7
+# A watched column moves jointly with at most MOST_JOINED active ones, once in SWEEPS_PER_JOINT_MOVE sweeps.
+MOST_JOINED, SWEEPS_PER_JOINT_MOVE = 48, 4
 
 
 @kernel
@@ -192,6 +194,7 @@ def average(
     centres: np.ndarray,
     slab: float,
     noise: float,
+    watched: np.ndarray,
     burn_in: int,
     sweeps: int,
     rng: np.random.Generator,
@@ -199,7 +202,8 @@ def average(
     """Posterior moments under a fixed prior, from Z'Z, Z'y and y'y. `beta` is the chain's state.
 
     Each column has two members. A `noise` of 0 is estimated along the way. Gives for each member its chance,
-    and its coefficient's first and second moment times that chance; and the noise.
+    and its coefficient's first and second moment times that chance; and the noise. The moments of the
+    `watched` columns come from joint moves.
     """
     p, learn = len(beta), noise == 0
     state, norms, starts = np.empty(p), np.empty(p), np.empty(p + 1, np.int64)
@@ -207,10 +211,21 @@ def average(
     for j in range(p):
         state[j], norms[j], starts[j + 1] = target[j] - _dot(gram[j], beta), gram[j, j], j + 1
     picks, pulls, chances, odds = np.zeros(p, np.int64), np.empty((2, p)), np.empty((p, 2)), np.zeros((p, 2))
-    moments, mean_noise = np.zeros((2, 3, p)), 0.0
+    for j in range(p):
+        picks[j] = beta[j] < 0
+    moments, joint, moves, mean_noise = np.zeros((2, 3, p)), np.zeros((2, 3, p)), 0, 0.0
     for turn in range(burn_in + sweeps):
         if learn:
             noise = max(total - _dot(beta, target) - _dot(beta, state), LEAST_NOISE * total) / n
+        kept = turn >= burn_in
+        for w in range(len(watched) if turn % SWEEPS_PER_JOINT_MOVE == 0 else 0):
+            j = watched[w]
+            variance = _move_jointly(
+                gram, state, picks, beta, j, shares, centres, slab, noise, pulls, chances, rng
+            )
+            if kept:
+                _tally(joint, j, variance, pulls, chances, 1.0)
+                moves += w == 0
         sweep(
             gram,
             True,
@@ -228,14 +243,93 @@ def average(
             odds,
             rng,
         )
-        if turn < burn_in:
-            continue
-        mean_noise += noise / sweeps
-        for j in range(p):
-            variance = 1 / (1 / slab + norms[j] / noise)
-            for k in range(2):
-                mean, chance = variance * pulls[k, j], chances[j, k] / sweeps
-                moments[k, 0, j] += chance
-                moments[k, 1, j] += chance * mean
-                moments[k, 2, j] += chance * (mean * mean + variance)
+        for j in range(p if kept else 0):
+            _tally(moments, j, 1 / (1 / slab + norms[j] / noise), pulls, chances, 1 / sweeps)
+        mean_noise += kept * noise / sweeps
+    for j in watched:
+        for k in range(2):
+            for power in range(3):
+                moments[k, power, j] = joint[k, power, j] / moves
     return moments, mean_noise
+
+
+@kernel
+def _tally(
+    moments: np.ndarray, j: int, variance: float, pulls: np.ndarray, chances: np.ndarray, weight: float
+) -> None:
+    for k in range(2):
+        mean, chance = variance * pulls[k, j], weight * chances[j, k]
+        moments[k, 0, j] += chance
+        moments[k, 1, j] += chance * mean
+        moments[k, 2, j] += chance * (mean * mean + variance)
+
+
+@kernel
+def _move_jointly(
+    gram: np.ndarray,
+    state: np.ndarray,
+    picks: np.ndarray,
+    beta: np.ndarray,
+    j: int,
+    shares: np.ndarray,
+    centres: np.ndarray,
+    slab: float,
+    noise: float,
+    pulls: np.ndarray,
+    chances: np.ndarray,
+    rng: np.random.Generator,
+) -> float:
+    """Update column j while the first active columns make room for it. Gives its conditional variance.
+
+    That integrates their coefficients out. A column that they nearly span could hardly enter or leave alone.
+    """
+    active, count = np.empty(MOST_JOINED, np.int64), 0
+    for k in range(len(beta)):
+        if beta[k] != 0.0 and k != j and count < MOST_JOINED:
+            active[count], count = k, count + 1
+    slopes = _ridge_slopes(gram, active[:count], j, noise / slab)
+    information, pull = gram[j, j] / noise, state[j] / noise
+    for a in range(count):
+        k = active[a]
+        information -= slopes[a] * gram[j, k] / noise
+        pull -= slopes[a] * (state[k] / noise - (beta[k] - centres[k, picks[k]]) / slab)
+    pull, variance = pull + information * beta[j], 1 / (max(information, 0.0) + 1 / slab)
+    for k in range(2):
+        pulls[k, j] = pull + centres[j, k] / slab
+        chances[j, k] = (
+            pulls[k, j] ** 2 * variance - centres[j, k] ** 2 / slab + np.log(variance / slab)
+        ) / 2
+    top = max(0.0, chances[j, 0], chances[j, 1])
+    up, down = shares[j, 0] * np.exp(chances[j, 0] - top), shares[j, 1] * np.exp(chances[j, 1] - top)
+    total = up + down + (2 - shares[j, 0] - shares[j, 1]) * np.exp(-top)
+    chances[j, 0], chances[j, 1], draw, new = up / total, down / total, rng.random() * total, 0.0
+    if draw < up + down:
+        picks[j] = 0 if draw < up else 1
+        new = variance * pulls[picks[j], j] + np.sqrt(variance) * rng.standard_normal()
+    step, beta[j] = new - beta[j], new
+    if step != 0.0:
+        _subtract(state, gram, j, step)
+        for a in range(count):
+            beta[active[a]] -= step * slopes[a]
+            _subtract(state, gram, active[a], -step * slopes[a])
+    return variance
+
+
+@kernel
+def _ridge_slopes(gram: np.ndarray, columns: np.ndarray, target: int, ridge: float) -> np.ndarray:
+    """Of one column on others, by Cholesky's factorisation with the target as a last row."""
+    count = len(columns)
+    L = np.empty((count + 1, count))
+    for a in range(count + 1):
+        row = columns[a] if a < count else target
+        for b in range(min(a + 1, count)):
+            value = gram[row, columns[b]]
+            for c in range(b):
+                value -= L[a, c] * L[b, c]
+            L[a, b] = np.sqrt(max(value, 0.0) + ridge) if a == b else value / L[b, b]
+    slopes = L[count]
+    for a in range(count - 1, -1, -1):
+        slopes[a] /= L[a, a]
+        for b in range(a):
+            slopes[b] -= slopes[a] * L[a, b]
+    return slopes

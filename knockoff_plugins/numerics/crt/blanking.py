@@ -22,7 +22,7 @@ PREDICTIVE, PREDICTORS_PER_ROUND, ROUNDS = 4.0, 4, 3
 # The refit has two terms for each expected signal, some to spare, and each blanked term's closest rivals.
 TERMS_PER_SIGNAL, SPARE_TERMS, RIVALS = 2, 20, 8
 # Sweeps of the refit. Collinear terms mix slowly, and get up to MOST_STRETCH times as many.
-BURN_IN, SWEEPS, MOST_STRETCH = 8, 32, 4.0
+BURN_IN, SWEEPS, MOST_STRETCH = 8, 24, 3.0
 # Of the variance that those terms take from an innovation, this share is assumed to be left as misfit. So a
 # column that is all but a function of others is not tested on what a rough fit of that function leaves.
 MISFIT = 0.1
@@ -79,15 +79,16 @@ def blank(
     others = np.ones(len(fit.kind), bool)
     others[own] = False
     helpers, slopes, refined = _refined(moments, fit, others, innovations)
+    trend = fit.kinds.signed[fit.kind[tested]]
     subset = np.concatenate([tested, _companions(moments, fit, tested, others, refined)])
-    blanked, d = _blanked_moments(moments, subset, refined, fit.kinds.signed[fit.kind[tested]]), len(tested)
+    blanked, d = _blanked_moments(moments, subset, refined, trend), len(tested)
     collinearity = np.min(moments.gram[tested, tested] / refined.gram.diagonal())
     stretch = min(max(collinearity / 2, 1.0), MOST_STRETCH)
     sweeps = int(BURN_IN * stretch), int(SWEEPS * stretch)
-    prior, start = fit.prior(moments, own), fit.draw[subset] * others[subset]
-    sides, noise = sample(blanked, prior, fit.kind[subset], start, *sweeps, rng)
+    prior, start = fit.prior(moments, own), fit.draw[subset]
+    sides, noise = sample(blanked, prior, fit.kind[subset], start, *sweeps, rng, np.flatnonzero(trend))
     mean, coefficients = sides[:, 1].sum(axis=0), np.zeros(len(others))
-    mean[:d] *= fit.kinds.signed[fit.kind[tested]]
+    mean[:d] *= trend
     coefficients[subset] = mean
     norms = refined.gram.diagonal()
     score = refined.target - coefficients @ refined.cross + refined.gram @ mean[:d]
@@ -135,12 +136,13 @@ def _solve(gram: np.ndarray, cross: np.ndarray) -> np.ndarray:
 def _companions(
     moments: Moments, fit: Fit, tested: np.ndarray, others: np.ndarray, u: Innovations
 ) -> np.ndarray:
-    """The other terms of the refit: the likeliest, and those most like a blanked term."""
+    """The other terms of the refit: the likeliest, and those most like a blanked term, which come first."""
     likeness = np.abs(moments.gram[tested] - u.cross.T).max(axis=0) / np.sqrt(moments.gram.diagonal())
     kept = np.zeros(len(others), bool)
-    kept[np.argsort(-likeness * others)[:RIVALS]] = True
+    order = np.argsort(-likeness * others)
+    kept[order[:RIVALS]] = True
     kept[np.argsort(-fit.chance)[: int(TERMS_PER_SIGNAL * fit.chance.sum()) + SPARE_TERMS]] = True
-    return np.flatnonzero(kept & others)
+    return order[(kept & others)[order]]
 
 
 def _blanked_moments(moments: Moments, subset: np.ndarray, u: Innovations, trend: np.ndarray) -> Moments:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -115,12 +115,13 @@ def sample(
     burn_in: int,
     sweeps: int,
     rng: np.random.Generator,
+    watched: Sequence[int] | np.ndarray = (),
 ) -> tuple[np.ndarray, float]:
     """`spike_slab.average` on moments. It moves `draw`."""
     data = moments.gram, moments.target, float(moments.total), float(moments.n)
     centres = np.ones((len(kind), 1)) * (prior.size, -prior.size)
     given = 2 * prior.shares[kind], centres, float(prior.slab), float(moments.noise)
-    return spike_slab.average(*data, draw, *given, burn_in, sweeps, rng)
+    return spike_slab.average(*data, draw, *given, np.asarray(watched, np.int64), burn_in, sweeps, rng)
 
 
 def improve(fit: Fit, moments: Moments, steps: int, rng: np.random.Generator, last_sweeps: int = 0) -> Fit:
