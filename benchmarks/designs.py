@@ -8,6 +8,7 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
+from real_tables import TABLES
 from scipy.special import ndtri
 from sklearn import datasets as bundled
 
@@ -161,10 +162,22 @@ def table(load: Callable[[], object]) -> Maker:
     return lambda rng: cached()
 
 
+def known_table(name: str, rows: int | None = None) -> Maker:
+    """The complete rows of a table that analysts know, or some of them, with categories as their codes."""
+
+    @cache
+    def load() -> np.ndarray:
+        X = TABLES[name].load()[0].dropna()
+        return np.column_stack([x if x.dtype.kind in "fi" else pd.factorize(x)[0] for _, x in X.items()])
+
+    return lambda rng: load() if rows is None else rng.choice(load(), rows, replace=False)
+
+
 HIV = table(lambda: datasets.load_hiv_mutations("PI"))
 NONLINEAR: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
     "lognormal": lambda m, e: np.exp(0.8 * (m + e)),
     "hetero": lambda m, e: m + e * np.abs(m),
+    "rare": lambda m, e: 1.0 * (m / 2 + e > 1.645 * np.sqrt(1 + m.var() / 4)),
     "outliers": lambda m, e: m + e * np.where(np.arange(len(m)) % 40 == 0, 20, 1),
 }
 # The scale on which the signals act.
@@ -211,7 +224,7 @@ class Design:
 
     @property
     def response(self) -> str:
-        return "continuous" if self.y in NONLINEAR else self.y
+        return {**dict.fromkeys([*NONLINEAR, "uneven"], "continuous"), "rare": "binary"}.get(self.y, self.y)
 
     def draw(self, rng: Rng) -> tuple[np.ndarray | pd.DataFrame, np.ndarray, np.ndarray]:
         """X, y and the true columns."""
@@ -228,7 +241,12 @@ class Design:
         terms = standardise(SHAPES[self.shape](standardise(SCALES[self.scale](effects[:, support]))))
         signs = np.ones(terms.shape[1]) if self.positive else rng.choice([-1.0, 1.0], terms.shape[1])
         m = terms @ signs * self.a / np.sqrt(n)
-        y = NONLINEAR[self.y](m, rng.standard_normal(n)) if self.y in NONLINEAR else respond(m, self.y, rng)
+        if self.y == "uneven":  # noise that grows with the row's cells, though no mean does
+            y = m + rng.standard_normal(n) * np.abs(X).mean(axis=1)
+        elif self.y in NONLINEAR:
+            y = NONLINEAR[self.y](m, rng.standard_normal(n))
+        else:
+            y = respond(m, self.y, rng)
         if self.typos:
             shown = (shown + 5) * np.where(rng.random((n, p)) < self.typos, 10, 1)
         if self.missing:
@@ -347,6 +365,41 @@ YARDSTICKS = {
     "iv": Design(ar(600, 200, 0.5), 30, 4.5),
     "v": Design(ar(500, 60, 0.5), 8, 0.35 * np.sqrt(500), shape="half_even"),
 }
+HETERO_COUNTS = then(factor(300, 110, 4, 0.4), abundances)
+# From no signal to eight, on narrow tables and on tables with long tails. The tails of `crt` were set on
+# these.
+FEW = {
+    "narrow_null": Design(ar(200, 8, 0.5), 0, 0),
+    "narrow_one": Design(ar(150, 5, 0.3), 1, 4),
+    "narrow_three": Design(ar(250, 12, 0.6), 3, 5),
+    "narrow_five": Design(ar(400, 30, 0.5), 5, 9, "binary"),
+    "narrow_survival": Design(ar(200, 10, 0.4), 3, 5, "survival"),
+    "one_of_many": Design(ar(300, 150, 0.6), 1, 6),
+    "lognormal_null": Design(then(ar(300, 50, 0.5), log_normal(1)), 0, 0, "lognormal"),
+    "lognormal_five": Design(then(ar(300, 50, 0.5), log_normal(1)), 5, 6, "lognormal"),
+    "rare_null": Design(then(ar(300, 50, 0.5), rare), 0, 0, "rare"),
+    "rare_five": Design(then(ar(800, 50, 0.5), rare), 5, 14, "rare"),
+    "uneven_null": Design(then(ar(300, 40, 0.5), log_normal(1)), 0, 0, "uneven"),
+    "counts_hetero": Design(HETERO_COUNTS, 5, 6, "hetero"),
+    "combo_hetero": Design(table(lambda: datasets.load_combo().X.iloc[:, -87:]), 5, 8, "hetero"),
+    "hiv_hetero_five": Design(HIV, 5, 6, "hetero"),
+    "even_five": Design(ar(400, 40, 0.6), 5, 7, shape="even"),
+    "pbc_planted": Design(known_table("pbc"), 3, 6),
+    "crohn_planted": Design(known_table("crohn"), 5, 6, "hetero"),
+    "nmes_planted": Design(known_table("nmes", 1000), 3, 7, "count"),
+}
+# And these played no part in that.
+FEW_HELD_OUT = {
+    "narrow_eight": Design(ar(350, 20, 0.7), 8, 7),
+    "narrow_count_null": Design(then(ar(120, 6, 0.3), log_normal(1)), 0, 0, "count"),
+    "student_null": Design(then(blocks(250, 30, 5, 0.5), student), 0, 0, "uneven"),
+    "rare_survival": Design(then(blocks(500, 60, 4, 0.6), rare), 5, 7, "survival"),
+    "dropouts_hetero": Design(then(ar(400, 60, 0.6), dropouts), 5, 6, "hetero"),
+    "zero_heavy_rare": Design(then(ar(600, 40, 0.6), zero_heavy), 0, 0, "rare"),
+    "actg_planted": Design(known_table("actg175", 1000), 5, 10, "binary"),
+    "nhanes_planted": Design(known_table("nhanes", 1000), 8, 6, "lognormal"),
+    "diabetes_planted": Design(known_table("diabetes"), 1, 5),
+}
 SETS = {
     "yardsticks": YARDSTICKS,
     "listed": LISTED,
@@ -357,5 +410,7 @@ SETS = {
     "skewed": SKEWED,
     "skewed_held_out": SKEWED_HELD_OUT,
     "sparse": SPARSE,
+    "few": FEW,
+    "few_held_out": FEW_HELD_OUT,
 }
 DESIGNS = {name: design for designs in SETS.values() for name, design in designs.items()}

@@ -10,7 +10,7 @@ import numpy as np
 from knockoff_plugins.numerics.crt.blanking import Blanked, Innovations, blank
 from knockoff_plugins.numerics.linalg import cross, matmul
 
-from .tails import excess_variance, saddlepoint_z, student_z
+from .tails import Sums, student_z
 from .working import Working
 
 # With clusters or weights, a z-score may exceed the one for independent rows by at most this factor. The
@@ -33,14 +33,14 @@ def examine(work: Working, units: Sequence[np.ndarray], U: np.ndarray) -> list[E
     """Test each unit, given as its terms. They must be in the fit, and `U` holds their innovations."""
     k, ends = work.known.shape[1], np.cumsum([len(unit) for unit in units])
     spans = [slice(end - len(unit), end) for unit, end in zip(units, ends, strict=True)]
-    white = work.rows.whiten(U)
-    inner = cross(work.white, white).astype(np.float64)
+    weighted = work.rows.weigh(U)
+    inner = cross(work.design, weighted).astype(np.float64)
     on_known = work.known_inverse @ inner[:k]
-    with_terms, with_y = inner[k:] - work.known_slopes.T @ inner[:k], cross(white, work.white_target)
+    with_terms, with_y = inner[k:] - matmul(work.known_slopes.T, inner[:k]), cross(U, work.pull)
+    among = cross(U, weighted) - cross(inner[:k], on_known)
     refits, slopes = [], np.zeros(with_terms.shape)
     for unit, span in zip(units, spans, strict=True):
-        own_gram = white[:, span].T @ white[:, span] - inner[:k, span].T @ on_known[:, span]
-        refits.append(_blank(work, unit, Innovations(with_terms[:, span], own_gram, with_y[span])))
+        refits.append(_blank(work, unit, Innovations(with_terms[:, span], among[span, span], with_y[span])))
         slopes[refits[-1].helpers, span] = refits[-1].slopes
     U = U - matmul(work.design, np.vstack([on_known - work.known_slopes @ slopes, slopes]).astype(U.dtype))
     eta = work.predictor(np.column_stack([refit.coefficients for refit in refits]))
@@ -94,19 +94,19 @@ def _z_scores(
     """`eta` has a column for each unit, and `owner` gives the unit of each column of U."""
     rows, response = work.rows, work.response
     score, variance = response.score(eta)
-    jumps = np.broadcast_to(response.jumps(eta, score), score.shape)
-    score, variance, jumps = (
-        each * (rows.sampling / rows.roots)[:, None] ** power
-        for each, power in ((score, 1), (variance, 2), (jumps, 1))
-    )
-    score, weights = rows.decorrelate(score), rows.roots**2
-    variance = variance * (weights @ score**2 / (weights @ variance) + 1e-300)
-    u, score, variance = rows.whiten(U), score[:, owner], variance[:, owner]
-    excess = excess_variance(u, score, variance) if response.free_variance and rows.independent else 1.0
-    z = saddlepoint_z(
-        np.einsum("ij,ij->j", u, score), u**2 * variance, u * jumps[:, owner], inflation * excess
-    )
+    jumps = response.jumps(eta, score)
+    if rows.sampling is not None:
+        sampling = rows.sampling[:, None]
+        score, variance, jumps = score * sampling, variance * sampling**2, jumps * sampling
+    if rows.shared:
+        U, score = (
+            rows.decorrelate(U),
+            rows.decorrelate(score / rows.weights[:, None]) * rows.weights[:, None],
+        )
+    sums = Sums.of(U, owner, score, variance, jumps)
+    excess = sums.excess_variance() if response.free_variance and rows.independent else 1.0
+    z = sums.saddlepoint_z(inflation * excess)
     if rows.independent:
         return z
-    robust = student_z(rows.by_cluster(u * score), inflation)
+    robust = student_z(rows.by_cluster(U * score[:, owner]), inflation)
     return np.sign(z) * np.minimum(np.abs(robust), MOST_GAIN * np.abs(z))

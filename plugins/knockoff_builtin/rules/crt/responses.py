@@ -7,11 +7,10 @@ of X alone.
 from __future__ import annotations
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit, logit, ndtri
 
 from knockoff_plugins.numerics.families import FAMILIES
 from knockoff_plugins.numerics.linalg import standardise
-from knockoff_plugins.numerics.ranks import normal_scores
 
 # Residuals are pulled in to this many standard deviations; counts, whose tails are longer, to the second.
 CLIP, COUNT_CLIP = 3.0, 5.0
@@ -20,6 +19,8 @@ UNEQUAL_NOISE, LEAST_SCALE = 16.0, 0.35
 # A row's weight in the fit is at least this share of the mean, and its predictor moves at most this far a
 # step.
 LEAST_WEIGHT, LONGEST_STEP = 0.1, 2.0
+# Residuals are ranked in this many bins, which reach this many mean absolute residuals either way.
+BINS, REACH = 256, 8.0
 LARGEST_PREDICTOR = 30.0
 
 
@@ -40,7 +41,7 @@ class Response:
 
     def jumps(self, eta: np.ndarray, score: np.ndarray) -> np.ndarray:
         """The score's third cumulant over its second."""
-        return np.sum(score**2 * score, axis=0) / np.sum(score**2, axis=0)
+        return np.einsum("ij,ij,ij->j", score, score, score) / (np.einsum("ij,ij->j", score, score) + 1e-30)
 
     def start(self) -> tuple[np.ndarray, np.ndarray]:
         """The first working response and weights."""
@@ -71,11 +72,12 @@ class Continuous(Response):
         self.scale = np.ones(len(y))
 
     def score(self, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        scale = self.scale[:, None]
-        return normal_scores((self.y[:, None] - eta) / scale) / scale, 1 / scale**2
+        y, scale = (each.astype(eta.dtype)[:, None] for each in (self.y, self.scale))
+        return _binned_scores((y - eta) / scale) / scale, 1 / scale**2
 
     def jumps(self, eta: np.ndarray, score: np.ndarray) -> np.ndarray:
-        return super().jumps(eta, score * self.scale[:, None]) / self.scale[:, None]
+        scale = self.scale.astype(eta.dtype)[:, None]
+        return super().jumps(eta, score * scale) / scale
 
     def start(self) -> tuple[np.ndarray, np.ndarray]:
         return self.y, np.ones(len(self.y))
@@ -85,6 +87,19 @@ class Continuous(Response):
         self.scale = _scales(np.abs(residuals), np.column_stack([eta, np.abs(eta - np.median(eta)), loads]))
         bound = CLIP * self.scale * np.sqrt(np.pi / 2) * np.mean(np.abs(residuals) / self.scale)
         return eta + np.clip(residuals, -bound, bound), self.scale**-2
+
+
+def _binned_scores(residuals: np.ndarray) -> np.ndarray:
+    """The normal scores of each column. Counting them into fine bins is much faster than sorting them."""
+    (n, fits), rows = residuals.shape, residuals.T
+    widths = np.abs(rows).mean(axis=1, keepdims=True) * (2 * REACH / BINS) + 1e-30
+    bins = np.clip(rows / widths + BINS / 2, 0, BINS - 1).astype(np.intp)
+    bins += BINS * np.arange(fits)[:, None]
+    counts = np.bincount(bins.ravel(), minlength=fits * BINS).reshape(fits, BINS)
+    scores = np.zeros(counts.shape, residuals.dtype)
+    scores[counts > 0] = ndtri((counts.cumsum(axis=1) - counts / 2)[counts > 0] / n)
+    scores -= np.sum(scores * counts, axis=1, keepdims=True) / n
+    return scores.ravel()[bins].T
 
 
 def _scales(sizes: np.ndarray, predictors: np.ndarray) -> np.ndarray:

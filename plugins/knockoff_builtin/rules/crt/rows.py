@@ -1,13 +1,18 @@
-"""How much each row counts: its working weight, its sampling weight, and its ties to its cluster."""
+"""How much each row counts: its working weight, its sampling weight, and its ties to its cluster.
+
+Together they are the inverse V⁻¹ of a working covariance of the rows, in which each cluster shares an effect.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
 import knockoff_plugins as kp
+from knockoff_plugins.numerics.linalg import chunks, gram
 
 # A cluster's shared variance is at most this many times a row's own.
 MOST_SHARED = 50.0
@@ -15,72 +20,79 @@ MOST_SHARED = 50.0
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """`members` has a row of indicators for each cluster. `shared` is the variance of a cluster's effect."""
+    """`weights` are the working weights times any `sampling` ones. `shared` is a cluster's variance."""
 
-    sampling: np.ndarray
-    members: sparse.csr_array | None
-    weighted: bool
-    roots: np.ndarray
+    sampling: np.ndarray | None
+    clusters: np.ndarray | None
+    weights: np.ndarray
     shared: float = 0.0
 
     @classmethod
     def of(cls, study: kp.Study) -> Rows:
-        """Rows of equal working weight."""
-        n, clusters = len(study.y), study.clusters
-        members = None if clusters is None else sparse.csr_array((np.ones(n), (clusters, np.arange(n))))
-        sampling = (
-            np.ones(n)
-            if study.weights is None
-            else study.weights * study.weights.sum() / np.sum(study.weights**2)
-        )
-        return cls(sampling, members, study.weights is not None, np.sqrt(sampling))
-
-    @property
-    def count(self) -> float:
-        """Kish's effective number of rows."""
-        return float(self.sampling.sum())
-
-    @property
-    def weighted_count(self) -> float:
-        """The same, allowing for the working weights too."""
-        return float(np.sum(self.roots**2) ** 2 / np.sum(self.roots**4))
+        """Rows of equal working weight. The sampling weights sum to their effective number."""
+        if study.weights is None:
+            return cls(None, study.clusters, np.ones(len(study.y)))
+        sampling = study.weights * study.weights.sum() / np.sum(study.weights**2)
+        return cls(sampling, study.clusters, sampling)
 
     @property
     def independent(self) -> bool:
         """Whether the rows are a simple random sample."""
-        return self.members is None and not self.weighted
+        return self.clusters is None and self.sampling is None
 
-    def reweighted(self, weights: np.ndarray, residuals: np.ndarray | None) -> Rows:
+    @property
+    def count(self) -> float:
+        """Kish's effective number of rows."""
+        return len(self.weights) if self.sampling is None else float(self.sampling.sum())
+
+    @cached_property
+    def weighted_count(self) -> float:
+        """The same, allowing for the working weights too."""
+        return float(self.weights.sum() ** 2 / np.sum(self.weights**2))
+
+    @cached_property
+    def plain(self) -> bool:
+        """Whether V is the identity."""
+        return not self.shared and bool((self.weights == 1).all())
+
+    def reweighted(self, weights: np.ndarray, residuals: np.ndarray | None = None) -> Rows:
         """With new working weights, and the clusters' variance as the working residuals show it.
 
-        A survey's clusters are left as they are, since generalised least squares would undo its weights.
+        A survey's clusters get none, since generalised least squares would undo its weights.
         """
-        rows = replace(self, roots=np.sqrt(self.sampling * weights), shared=0.0)
-        if (
-            self.members is None
-            or self.weighted
-            or residuals is None
-            or self.members.shape[0] == len(weights)
-        ):
-            return rows
-        sizes, sums = self.members @ weights, self.members @ (weights * residuals)
+        if self.sampling is not None:
+            return replace(self, weights=self.sampling * weights)
+        if self.clusters is None or residuals is None or self.clusters.max() + 1 == len(weights):
+            return replace(self, weights=weights)
+        sizes, sums = np.bincount(self.clusters, weights), np.bincount(self.clusters, weights * residuals)
         between = np.sum(sums**2 / sizes)
-        own = (weights @ residuals**2 - between) / (len(weights) - len(sizes)) + 1e-300
-        shared = (between / own - len(sizes)) / sizes.sum()
-        return replace(rows, shared=float(np.clip(shared, 0, MOST_SHARED / weights.mean())))
-
-    def whiten(self, A: np.ndarray) -> np.ndarray:
-        """Columns on which ordinary least squares is the working model's generalised least squares."""
-        return self.decorrelate(A * self.roots[:, None].astype(A.dtype))
-
-    def decorrelate(self, A: np.ndarray) -> np.ndarray:
-        """Take the clusters' share out of weighted columns."""
-        if self.members is None or not self.shared:
-            return A
-        loaded, sizes = self.members * self.roots, self.members @ self.roots**2
-        shrink = (1 - 1 / np.sqrt(1 + self.shared * sizes)) / sizes
-        return A - (loaded.T @ (shrink[:, None] * (loaded @ A))).astype(A.dtype)
+        own = (np.sum(weights * residuals**2) - between) / (len(weights) - len(sizes))
+        shared = (between / max(own, 1e-9 * between / len(weights)) - len(sizes)) / sizes.sum()
+        return replace(self, weights=weights, shared=float(np.clip(shared, 0, MOST_SHARED / weights.mean())))
 
     def by_cluster(self, A: np.ndarray) -> np.ndarray:
         """The sums over each independent part of the sample."""
-        return A if self.members is None else self.members @ A
+        if self.clusters is None:
+            return A
+        return sparse.csr_array((np.ones(len(A)), (self.clusters, np.arange(len(A))))) @ A
+
+    def decorrelate(self, A: np.ndarray, power: float = 0.5) -> np.ndarray:
+        """Take that part of their cluster's mean from the rows which leaves them uncorrelated."""
+        if not self.shared:
+            return A
+        weights = self.weights[:, None]
+        sizes = self.by_cluster(weights)
+        means = self.by_cluster(A * weights) / sizes * (1 - (1 + self.shared * sizes) ** -power)
+        return A - means.astype(A.dtype)[self.clusters]
+
+    def weigh(self, A: np.ndarray) -> np.ndarray:
+        """V⁻¹A."""
+        return A if self.plain else self.decorrelate(A, 1.0) * self.weights.astype(A.dtype)[:, None]
+
+    def gram(self, A: np.ndarray) -> np.ndarray:
+        """A'V⁻¹A, in double precision."""
+        A, roots = self.decorrelate(A), np.sqrt(self.weights).astype(A.dtype)[:, None]
+        total = np.zeros((A.shape[1], A.shape[1]))
+        for part in chunks(*A.shape, max(2**19, 1024 * A.shape[1])):
+            total += gram(A[part] * roots[part])
+        return total

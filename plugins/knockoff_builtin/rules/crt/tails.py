@@ -6,33 +6,98 @@ have a column for each test.
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.special import chdtrc, ndtri_exp, stdtr
+
+from knockoff_plugins.numerics.jit import kernel
 
 NEWTON_STEPS = 12
 # Below this z-score, or this skewness, the normal law serves.
 CENTRAL, SYMMETRIC = 0.5, 1e-3
 
 
-def saddlepoint_z(
-    total: np.ndarray, variances: np.ndarray, jumps: np.ndarray, scale: np.ndarray
-) -> np.ndarray:
-    """The z-score of a sum whose rows have these variances, times `scale`, and these skews.
+@dataclass(frozen=True, eq=False)
+class Sums:
+    """Each test's sum of innovations u times scores e, with what its law needs. v is a score's variance.
 
-    A row is taken as a centred Poisson count of `jumps`, which matches its first three cumulants. Rows that
-    jump up are pooled, as are those that jump down, with the size of jump that matches their fourth cumulant.
+    A row is taken as a centred Poisson count of jumps, which matches its first three cumulants. Rows that
+    jump up are pooled, as are those that jump down.
+
+    Attributes
+    ----------
+    total
+        Σ u e.
+    variances, fourths
+        Σ u² v, and the same weighted by the squared jumps: for the upward rows, and for the downward ones.
+    squares
+        Σ (u e)², Σ u e · u² v and Σ (u² v)².
     """
-    upward = variances * (jumps > 0)
-    parts = np.array([upward.sum(axis=0), (variances - upward).sum(axis=0)], np.float64)
-    fourths = np.array(
-        [np.einsum("ij,ij,ij->j", each, jumps, jumps) for each in (upward, variances - upward)]
-    )
-    deviation = np.sqrt(parts.sum(axis=0) * scale) + 1e-300
-    z, shares = total / deviation, parts / (parts.sum(axis=0) + 1e-300)
-    sizes = np.maximum(np.sqrt(fourths / (parts + 1e-300)) / deviation, SYMMETRIC) * [[1], [-1]] * np.sign(z)
-    far = np.abs(z) > CENTRAL
-    z[far] = np.sign(z[far]) * _upper_tail(np.abs(z[far]), shares[:, far], sizes[:, far])
-    return z
+
+    total: np.ndarray
+    variances: np.ndarray
+    fourths: np.ndarray
+    squares: np.ndarray
+    rows: int
+
+    @classmethod
+    def of(
+        cls, U: np.ndarray, fits: np.ndarray, score: np.ndarray, variance: np.ndarray, jumps: np.ndarray
+    ) -> Sums:
+        """`fits` gives each innovation's column of the scores. Their variances are scaled to fit in all."""
+        shape, dtype = score.shape, U.dtype
+        by_row = [
+            np.ascontiguousarray(np.broadcast_to(each, shape).T, dtype) for each in (score, variance, jumps)
+        ]
+        sums = _sums(np.ascontiguousarray(U.T), fits, *by_row)
+        scale = (np.einsum("ij,ij->i", by_row[0], by_row[0]) / by_row[1].sum(axis=1))[fits].astype(np.float64)
+        return cls(
+            sums[0], sums[1:3] * scale, sums[3:5] * scale, sums[5:] * scale ** np.arange(3)[:, None], len(U)
+        )
+
+    def excess_variance(self) -> np.ndarray:
+        """How much noisier than modelled the rows that carry each test are: 1, unless they clearly are.
+
+        The test's own effect is taken out of the scores first, so that a true signal does not count as noise.
+        """
+        modelled = self.variances.sum(axis=0) + 1e-150
+        slope, (observed, mixed, expected) = self.total / modelled, self.squares
+        unexplained = np.maximum(1 - slope * self.total / self.rows, 0.1)
+        excess = np.maximum(
+            (observed - 2 * slope * mixed + slope**2 * expected) / modelled / unexplained - 1, 0
+        )
+        chance = 2 * expected / modelled**2
+        return 1 + excess * excess**2 / (excess**2 + chance + 1e-300)
+
+    def saddlepoint_z(self, inflation: np.ndarray) -> np.ndarray:
+        """The z-score with each sum's tail probability, if its variance is larger by `inflation`."""
+        deviation = np.sqrt(self.variances.sum(axis=0) * inflation) + 1e-150
+        z, shares = self.total / deviation, self.variances / (self.variances.sum(axis=0) + 1e-300)
+        sizes = np.maximum(np.sqrt(self.fourths / (self.variances + 1e-300)) / deviation, SYMMETRIC)
+        far, jumps = np.abs(z) > CENTRAL, sizes * [[1], [-1]] * np.sign(z)
+        z[far] = np.sign(z[far]) * _upper_tail(np.abs(z[far]), shares[:, far], jumps[:, far])
+        return z
+
+
+@kernel
+def _sums(
+    U: np.ndarray, fits: np.ndarray, score: np.ndarray, variance: np.ndarray, jumps: np.ndarray
+) -> np.ndarray:
+    sums = np.empty((8, len(U)))
+    for test in range(len(U)):
+        total = up = down = up_fourth = down_fourth = observed = mixed = expected = 0.0
+        fit = fits[test]
+        for i in range(U.shape[1]):
+            u = np.float64(U[test, i])
+            term, second, jump = u * score[fit, i], u * u * variance[fit, i], u * jumps[fit, i]
+            upward = second * (jump > 0)
+            total, up, down = total + term, up + upward, down + (second - upward)
+            up_fourth, down_fourth = up_fourth + upward * jump**2, down_fourth + (second - upward) * jump**2
+            observed, mixed, expected = observed + term**2, mixed + term * second, expected + second**2
+        for place, value in enumerate((total, up, down, up_fourth, down_fourth, observed, mixed, expected)):
+            sums[place, test] = value
+    return sums
 
 
 def _upper_tail(z: np.ndarray, shares: np.ndarray, jumps: np.ndarray) -> np.ndarray:
@@ -49,21 +114,6 @@ def _upper_tail(z: np.ndarray, shares: np.ndarray, jumps: np.ndarray) -> np.ndar
     root = np.sqrt(np.maximum(2 * (s * z - np.sum(shares * (growth - s * jumps) / jumps**2, axis=0)), 1e-6))
     standardised = s * np.sqrt(np.sum(shares * (growth + 1), axis=0)) + 1e-300
     return np.clip(root + np.log(standardised / root) / root, 0, z)
-
-
-def excess_variance(u: np.ndarray, score: np.ndarray, variance: np.ndarray) -> np.ndarray:
-    """How much noisier than modelled the rows that carry each test are: 1, unless they clearly are.
-
-    The test's own effect is taken out of the scores first, so that a true signal does not count as noise.
-    """
-    squares = u**2
-    expected = squares * variance
-    modelled = expected.sum(axis=0) + 1e-300
-    rest = score - u * variance * (np.einsum("ij,ij->j", u, score) / modelled)
-    pooled = np.sum(rest**2 / variance, axis=0) / len(rest) + 1e-300
-    excess = np.maximum(np.einsum("ij,ij,ij->j", squares, rest, rest) / modelled / pooled - 1, 0)
-    chance = 2 * np.sum(np.square(expected / modelled), axis=0)
-    return 1 + excess * excess**2 / (excess**2 + chance + 1e-300)
 
 
 def student_z(sums: np.ndarray, inflation: np.ndarray) -> np.ndarray:

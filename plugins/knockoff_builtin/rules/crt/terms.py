@@ -48,6 +48,7 @@ class Terms:
         self._add(self.raw.values[:, skewed], VALUES, np.flatnonzero(skewed))
         self._add(*self._curves())
         self.tested = len(self.kind)
+        self.row_sizes = np.log1p(np.einsum("ij,ij->i", self.raw.values, self.raw.values) / width)
         if self.missing is not None:
             first = np.unique(np.packbits(self.missing, axis=0), axis=1, return_index=True)[1]
             first = np.sort(first[self.missing[:, first].any(axis=0)])
@@ -92,14 +93,18 @@ class Terms:
         expected = EXPECTED * (counts + 2) / (np.maximum(counts, len(self.owners)) + 2)
         return Kinds(counts, expected, np.arange(len(EXPECTED)) < CURVE)
 
-    def columns(self, terms: np.ndarray, rows: slice = slice(None)) -> np.ndarray:
-        """The values of some terms."""
-        found, start = np.empty((len(terms), len(self.blocks[0][rows])), self.law.values.dtype), 0
-        for block in self.blocks:
-            inside = (start <= terms) & (terms < start + block.shape[1])
-            found[inside] = block[rows].T[terms[inside] - start]
-            start += block.shape[1]
-        return found.T
+    def columns(self, terms: np.ndarray, before: np.ndarray | None = None) -> np.ndarray:
+        """The values of some terms, after the columns `before`."""
+        k = 0 if before is None else before.shape[1]
+        found = np.empty((self.n, k + len(terms)), self.law.values.dtype, order="F")
+        found[:, :k] = 0 if before is None else before
+        starts = np.cumsum([0] + [block.shape[1] for block in self.blocks])
+        blocks = np.searchsorted(starts, terms, side="right") - 1
+        for place, (block, column) in enumerate(
+            zip(blocks.tolist(), (terms - starts[blocks]).tolist(), strict=True), k
+        ):
+            found[:, place] = self.blocks[block][:, column]
+        return found
 
     def cross(self, vector: np.ndarray) -> np.ndarray:
         """Each term's inner product with a vector."""

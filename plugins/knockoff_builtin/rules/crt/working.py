@@ -5,10 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 
 import numpy as np
-from scipy import linalg
 
 from knockoff_plugins.numerics.crt.fit import Fit, Moments, improve
-from knockoff_plugins.numerics.linalg import chunks, cross, gram, matmul
+from knockoff_plugins.numerics.linalg import chunks, cross, matmul
 from knockoff_plugins.numerics.ranks import mean_log_slope, normal_scores
 
 from .products import add_products
@@ -17,20 +16,23 @@ from .rows import Rows
 from .terms import CURVE, PRODUCT, Terms
 
 ROUNDS, STEPS_PER_ROUND, LAST_SWEEPS = 5, 3, 60
-# The rounds after which products are sought.
-PRODUCT_ROUNDS = (1, 3)
+# Rounds end early, though not before this many, once the predictor moves by less than this share of the
+# noise.
+FEWEST_ROUNDS, SETTLED = 2, 0.02
 # The fit holds the likeliest terms, at least FEWEST_TERMS or TERMS_PER_SIGNAL for each signal. A curve or a
-# gap must also show this z-score.
-FEWEST_TERMS, TERMS_PER_SIGNAL, LEAST_Z = 400, 5, 1.8
+# gap must also show the z-score LEAST_Z, as must any term of a table with more than LARGE cells.
+FEWEST_TERMS, TERMS_PER_SIGNAL, LEAST_Z, LARGE = 400, 5, 1.8, 1e7
 # A continuous y that correlates this much with its normal scores is left as it is.
 NORMAL = 0.995
+# Added to the diagonal of the Gram matrix, above its rounding errors.
+RIDGE = {"float64": 1e-9, "float32": 2e-6}
 
 
 class Working:
     """One response's fit. `known` holds the intercept and the covariates, which are always in it.
 
     `chosen` lists the terms in the fit, and `design` holds their values after the known columns. `moments`
-    are those of the whitened terms, given the known columns.
+    are those of the weighted terms, given the known columns.
     """
 
     def __init__(
@@ -38,24 +40,37 @@ class Working:
     ) -> None:
         self.terms, self.known, self.response, self.rng = terms, known, response, rng
         self.target, weights = response.start()
-        self.rows, self.chosen = rows.reweighted(weights, None), np.empty(0, np.int64)
-        self.eta = matmul(known, cross(known, self.target)) / len(known)
-        self.row_sizes = np.log(
-            np.einsum("ij,ij->i", terms.raw.values, terms.raw.values) / len(terms.owners) + 1
-        )
-        self.fit = Fit.empty(terms.kinds, self.chosen, Moments(np.empty((0, 0)), self.eta[:0], 1.0, 1.0))
-        for turn in range(ROUNDS):
-            self.use(self._likeliest())
-            if turn == 0 and isinstance(response, Continuous):
-                self._choose_scale()
-            last_sweeps = LAST_SWEEPS * (turn == ROUNDS - 1)
-            self.fit = improve(self.fit, self.moments, STEPS_PER_ROUND, rng, last_sweeps)
-            self.eta = self.predictor(self.fit.mean[:, None])[:, 0].astype(np.float64)
-            if turn < ROUNDS - 1:
-                self.target, weights = response.update(self.eta, self._loads())
-                self.rows = rows.reweighted(weights, self.target - self.eta)
-            if turn in PRODUCT_ROUNDS:
+        self.rows, self.chosen, self.design = rows.reweighted(weights), np.empty(0, np.int64), known
+        self.eta = matmul(known, cross(known, self.target.astype(known.dtype))) / len(known)
+        self.fit = Fit(terms.kinds, self.chosen, np.zeros((2, 3, 0)), np.zeros(0), 0.0)
+        self._whole: np.ndarray | None = None
+        self.use(self._likeliest())
+        if isinstance(response, Continuous):
+            self._choose_scale()
+        for turn in range(1, ROUNDS):
+            moved = self._refit(STEPS_PER_ROUND)
+            self._reweight()
+            last = turn == ROUNDS - 1 or (turn >= FEWEST_ROUNDS and moved < SETTLED)
+            if turn == FEWEST_ROUNDS or (
+                last and terms.kind[self.chosen[self.fit.chance > 0.5]].max(initial=0) >= CURVE
+            ):
                 add_products(terms, self.chosen, self.fit.chance, self.residual_score(), self._known_effect())
+            self.use(self._likeliest())
+            if last:
+                break
+        self._refit(STEPS_PER_ROUND, LAST_SWEEPS)
+
+    def _refit(self, steps: int, last_sweeps: int = 0) -> float:
+        """Gives the mean square by which the predictor moved, as a share of the noise."""
+        self.fit = improve(self.fit, self.moments, steps, self.rng, last_sweeps)
+        before, self.eta = self.eta, self.predictor(self.fit.mean[:, None])[:, 0].astype(np.float64)
+        return float(np.sum(self.rows.weights * (self.eta - before) ** 2) / self.rows.count / self.fit.noise)
+
+    def _reweight(self) -> None:
+        self.target, weights = self.response.update(self.eta, self._loads())
+        before, self.rows = self.rows, self.rows.reweighted(weights, self.target - self.eta)
+        if not (before.plain and self.rows.plain):
+            self._whole = None
 
     def use(self, chosen: np.ndarray) -> None:
         """Make these the fit's terms. Those that stay keep their fitted values."""
@@ -63,32 +78,39 @@ class Working:
         sides, draw = np.zeros((2, 3, count)), np.zeros(count)
         sides[:, :, self.chosen], draw[self.chosen] = self.fit.sides, self.fit.draw
         if not np.array_equal(chosen, self.chosen):
-            self.design = np.empty((len(self.known), k + len(chosen)), self.known.dtype, order="F")
-            self.design[:, :k], self.design[:, k:] = self.known, self.terms.columns(chosen)
-        white = self.rows.whiten(self.design)
-        whole = gram(white).astype(np.float64)
-        self.white, self.known_inverse = white, linalg.pinvh(whole[:k, :k])
+            del self.design  # before its successor is made, since it may be as large as the table
+            self.design = self.terms.columns(chosen, before=self.known)
+        whole = self._whole = self._renewed_gram(chosen)
+        self.known_inverse = np.linalg.pinv(whole[:k, :k], 1e-9, hermitian=True)
         self.known_slopes = self.known_inverse @ whole[:k, k:]
-        self.gram = whole[k:, k:] - whole[k:, :k] @ self.known_slopes
-        self.gram.flat[:: len(chosen) + 1] += 1e-6 * whole.diagonal()[k:] + 1e-12
+        self.gram = whole[k:, k:] - matmul(whole[k:, :k], self.known_slopes).T
+        self.gram.flat[:: len(chosen) + 1] += RIDGE[self.design.dtype.name] * whole.diagonal()[k:] + 1e-12
         self._aim()
-        noise = (
-            self.fit.noise if len(self.chosen) else self.moments.noise or self.moments.total / self.moments.n
-        )
-        self.chosen, self.fit = (
-            chosen,
-            Fit(self.terms.kinds, self.terms.kind[chosen], sides[:, :, chosen], draw[chosen], noise),
-        )
+        noise = self.fit.noise or self.moments.noise or self.moments.total / self.moments.n
+        self.chosen = chosen
+        self.fit = Fit(self.terms.kinds, self.terms.kind[chosen], sides[:, :, chosen], draw[chosen], noise)
+
+    def _renewed_gram(self, chosen: np.ndarray) -> np.ndarray:
+        """Of the design. Under the same weights, only the entries of new terms are computed."""
+        k, stays = self.known.shape[1], np.isin(chosen, self.chosen, assume_unique=True)
+        if self._whole is None or 3 * np.count_nonzero(~stays) > len(stays):
+            return self.rows.gram(self.design)
+        old = np.append(np.arange(k), k + np.searchsorted(self.chosen, chosen) * stays)
+        whole, new = self._whole.take(old, axis=0).take(old, axis=1), k + np.flatnonzero(~stays)
+        whole[:, new] = cross(self.design, self.rows.weigh(self.design[:, new]))
+        whole[new] = whole[:, new].T
+        return whole
 
     def _aim(self) -> None:
-        """Set the moments for the current working response."""
-        k, y = self.known.shape[1], self.rows.whiten(self.target[:, None])[:, 0]
-        self.known_fit = self.known_inverse @ cross(self.white[:, :k], y)
-        self.white_target = y - matmul(self.white[:, :k], self.known_fit)
-        inner = cross(self.white[:, k:], self.white_target.astype(self.white.dtype)).astype(np.float64)
-        total = float(np.sum(self.white_target**2)) + 1e-300
+        """Set the moments for the working response. `pull` is V⁻¹y, with y given the known columns."""
+        k, known = self.known.shape[1], self.known.astype(np.float64, copy=False)
+        self.known_fit = self.known_inverse @ cross(known, self.rows.weigh(self.target[:, None])[:, 0])
+        y = self.target - matmul(known, self.known_fit)
+        pull = self.rows.weigh(y[:, None])[:, 0]
+        self.pull = pull.astype(self.design.dtype)
+        inner = cross(self.design[:, k:], self.pull).astype(np.float64)
         n = self.rows.weighted_count if self.response.noise else self.rows.count
-        self.moments = Moments(self.gram, inner, total, n, self.response.noise)
+        self.moments = Moments(self.gram, inner, float(np.sum(y * pull)) + 1e-300, n, self.response.noise)
 
     def predictor(self, coefficients: np.ndarray) -> np.ndarray:
         """The linear predictor for each column of coefficients, with the known columns at their best."""
@@ -97,15 +119,15 @@ class Working:
 
     def residual_score(self) -> np.ndarray:
         """The weighted residuals, scaled so that a term's inner product with them is roughly a z-score."""
-        white = self.rows.decorrelate(self.rows.whiten((self.target - self.eta)[:, None]))[:, 0]
-        score = white * self.rows.roots
+        score = self.rows.weigh((self.target - self.eta)[:, None])[:, 0]
         score -= score.mean()
         return score / (np.sqrt(np.sum(score**2)) + 1e-300)
 
     def _likeliest(self) -> np.ndarray:
         kind, z = self.terms.kind, self.terms.cross(self.residual_score())
         log_odds = z**2 / 2
-        log_odds[(kind >= CURVE) & (np.abs(z) < LEAST_Z)] = -np.inf
+        costly = (kind >= CURVE) | (self.terms.n * len(self.terms.owners) > LARGE)
+        log_odds[costly & (np.abs(z) < min(LEAST_Z, np.abs(z).max()))] = -np.inf
         log_odds[kind == PRODUCT] = np.inf
         log_odds[self.chosen[(self.fit.chance > 0.02) | (self.fit.draw != 0)]] = np.inf
         most = max(
@@ -121,7 +143,8 @@ class Working:
         if np.mean(scores * y) > NORMAL:
             return
         noises = []
-        for self.target in (y, scores):
+        for candidate in (y, scores):
+            self.target = candidate
             self._aim()
             start = replace(self.fit, noise=self.moments.total / self.moments.n)
             noises.append(improve(start, self.moments, 2 * STEPS_PER_ROUND, self.rng).noise)
@@ -133,7 +156,7 @@ class Working:
     def _loads(self) -> np.ndarray:
         """What may make a row noisy: extreme cells, and gaps in the columns that matter."""
         if self.terms.missing is None:
-            return self.row_sizes[:, None]
+            return self.terms.row_sizes[:, None]
         own = self.chosen < self.terms.tested
         effects = np.bincount(
             self.terms.source[self.chosen[own]], self.fit.mean[own] ** 2, len(self.terms.owners)
@@ -141,7 +164,7 @@ class Working:
         lost = np.concatenate(
             [self.terms.missing[rows] @ effects for rows in chunks(*self.terms.missing.shape)]
         )
-        return np.column_stack([self.row_sizes, np.sqrt(lost)])
+        return np.column_stack([self.terms.row_sizes, np.sqrt(lost)])
 
     def _known_effect(self) -> np.ndarray:
         return matmul(self.known, self.known_fit - self.known_slopes @ self.fit.mean)
