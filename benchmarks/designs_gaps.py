@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from knockoff_plugins.numerics.linalg import standardise
 
@@ -23,7 +24,7 @@ Rng = np.random.Generator
 class MissingAssay:
     """Equally correlated columns. The first `block` hold the signals, and are missing together in some rows.
 
-    With `drop`, those rows are left out instead.
+    With `drop`, those rows are left out instead. With `low`, each column's lowest values are missing instead.
     """
 
     n: int = 400
@@ -34,6 +35,7 @@ class MissingAssay:
     effect: float = 0.5
     rate: float = 0.3
     drop: bool = False
+    low: bool = False
     response: str = "continuous"
     settings: dict = field(default_factory=dict)
 
@@ -42,6 +44,9 @@ class MissingAssay:
         X = X + np.sqrt(1 - self.rho) * rng.normal(size=(self.n, self.p))
         support = rng.choice(self.block, self.k, replace=False)
         y = self.effect * X[:, support].sum(axis=1) + rng.normal(size=self.n)
+        if self.low:
+            X[:, : self.block][X[:, : self.block] < ndtri(self.rate)] = np.nan
+            return X, y, support
         absent = rng.random(self.n) < self.rate
         X[absent, : self.block] = np.nan
         return (X[~absent], y[~absent], support) if self.drop else (X, y, support)
@@ -144,6 +149,7 @@ GROUPED = {"groups": "auto"}
 GAPS = {
     "assay": MissingAssay(),
     "assay_tall": MissingAssay(n=2000),
+    "assay_limit": MissingAssay(n=800, rate=0.25, low=True),
     "ames_planted": Ames(),
     "exposure": Counts(exposure=2.5),
     "wild_count": Counts(wild=1),
@@ -153,6 +159,7 @@ GAPS = {
 }
 GAPS_HELD_OUT = {
     "assay_other": MissingAssay(n=900, p=100, rho=0.3, block=35, k=20, effect=0.25, rate=0.45),
+    "assay_limit_other": MissingAssay(n=500, p=90, rho=0.35, block=50, k=18, rate=0.15, low=True),
     "exposure_other": Counts(n=700, p=80, k=20, effect=0.1, exposure=3.5),
     "wild_count_other": Counts(n=700, p=80, k=20, effect=0.15, wild=3, code=500),
     "mice_grouped_other": Mice((14, 15), 1200, 2.0, 15, 0.6, settings=GROUPED),
@@ -160,7 +167,7 @@ GAPS_HELD_OUT = {
 }
 # The same tables with only their complete rows, or without the exposure or the wild counts.
 GAPS_CLEAN = {
-    f"{name}_clean": replace(design, drop=True)
+    f"{name}_clean": replace(design, drop=True, rate=design.rate * (not design.low))
     if isinstance(design, MissingAssay)
     else replace(design, exposure=0.0, wild=0)
     for name, design in (GAPS | GAPS_HELD_OUT).items()

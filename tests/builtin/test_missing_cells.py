@@ -41,6 +41,29 @@ def test_nulls_do_not_stand_in_for_a_missing_panel_through_a_factor(n, rate):
     assert found >= 0.85 * 12 * 20
 
 
+def test_nulls_do_not_stand_in_for_values_below_a_detection_limit():
+    shares, found = [], 0
+    for seed in range(15):
+        rng = np.random.default_rng(seed)
+        X = equally_correlated(800, 50, rng)
+        y = X[:, :15].sum(axis=1) / 2 + rng.normal(size=800)
+        X[:, :25][X[:, :25] < -0.7] = np.nan
+        selected = kp.knockoff_filter(X, y, rng=seed, **QUICK).selected
+        shares.append(np.sum(selected >= 15) / max(1, len(selected)))
+        found += np.sum(selected < 15)
+    assert np.mean(shares) <= 0.1 + 2 * np.std(shares) / np.sqrt(15)
+    assert found >= 0.5 * 15 * 15
+
+
+def test_a_missing_rating_takes_its_expected_value():
+    rng = np.random.default_rng(0)
+    ratings = 1.0 * np.digitize(equally_correlated(2000, 8, rng), [-0.5, 0.7])
+    missing = rng.random(2000) < 0.3
+    X = np.column_stack([np.where(missing, np.nan, ratings[:, 0]), ratings[:, 1:]])
+    filled = kp.sample_knockoffs(X, rng=0).X[missing, 0]
+    assert np.polyfit(filled, ratings[missing, 0], 1)[0] == pytest.approx(1, abs=0.15)
+
+
 def test_columns_that_are_nearly_always_missing_erase_no_signal():
     rng = np.random.default_rng(0)
     X = pd.DataFrame(equally_correlated(600, 40, rng))

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
 from knockoff_plugins.numerics.jit import kernel
-from knockoff_plugins.numerics.linalg import standardise, standardise_in_place
+from knockoff_plugins.numerics.linalg import matmul, standardise, standardise_in_place
 
 HERMITE_TERMS = 96
 # A variable with at most this many values, such as a genotype or a rating, is few-valued.
@@ -87,6 +87,19 @@ class Margins:
             ]
         for j in np.flatnonzero(missing.any(axis=1) & self.unrounded):
             filled[j, missing[j]] = self.in_units(j, latent[j, missing[j]])
+        return filled
+
+    def expect(self, variables: np.ndarray, means: np.ndarray, draws: np.ndarray) -> np.ndarray:
+        """As `complete` at the latents' `means`, but a few-valued cell gets the average of its likely values.
+
+        `draws` of the latents show how far they stray from their means.
+        """
+        filled, missing = self.complete(variables, means), np.isnan(variables)
+        for j in np.flatnonzero(missing.any(axis=1) & ~self.many_valued & ~self.linear):
+            mean, first, last = means[j, missing[j]], self.starts[j], self.starts[j + 1]
+            deviation = np.sqrt(np.mean((draws[j, missing[j]] - mean) ** 2)) + 1e-12
+            chances = np.diff(ndtr((self.cuts[first:last] - mean[:, None]) / deviation))
+            filled[j, missing[j]] = matmul(chances, self.values[first : last - 1])
         return filled
 
     def observe(self, latent: np.ndarray, variables: np.ndarray) -> None:

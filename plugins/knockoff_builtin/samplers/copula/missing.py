@@ -26,6 +26,8 @@ AVERAGED_SWEEPS, SETTLING_SWEEPS = 8, 12
 LEAST_LEAK = 0.2
 # A category that is missing in more rows than this, like the quality of a pool, is taken not to apply there.
 NOT_APPLICABLE = 0.75
+# With fewer incomplete columns, a count of gaps would hide a feature that explains them ("has a garage").
+MANY_INCOMPLETE = 5
 
 # The rows in which something is missing, the variables that stand in for it, and how strongly each does.
 Leak = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -42,8 +44,23 @@ class Gaps:
 
 def not_applicable(X: np.ndarray, questions: Questions) -> np.ndarray:
     """Which columns' gaps hide no value, so that nothing can stand in for them."""
-    categorical = np.isin(np.arange(X.shape[1]), list(questions.orders))
-    return categorical & (np.isnan(X).mean(axis=0) > NOT_APPLICABLE)
+    return questions.categorical & (np.isnan(X).mean(axis=0) > NOT_APPLICABLE)
+
+
+def with_gap_count(
+    covariates: np.ndarray | None, missing: np.ndarray, panels: list[Panel], owners: np.ndarray
+) -> np.ndarray | None:
+    """The covariates and, if many columns have gaps, each row's number of them. A panel counts as one column.
+
+    Values below a detection limit are missing together, and are filled too high. That error follows the
+    count, so knockoffs must follow it as their features do.
+    """
+    weights = 1.0 * missing.any(axis=0)
+    for columns in (np.unique(owners[panel.variables]) for panel in panels):
+        weights[columns] /= len(columns)
+    if round(weights.sum()) < MANY_INCOMPLETE:
+        return covariates
+    return np.column_stack([*([] if covariates is None else [covariates]), missing @ weights])
 
 
 def plan_gaps(
@@ -55,14 +72,13 @@ def plan_gaps(
     rng: np.random.Generator,
 ) -> Gaps:
     """How the missing cells of X, the first rows of the latent model, are treated in every draw."""
-    missing, margins = np.isnan(X), latent.margins
-    # A few-valued column cannot take its expected value, and within a group only a draw is symmetric.
-    expected = missing & (margins.many_valued | margins.linear)[questions.starts]
-    expected &= np.bincount(units)[units] == 1
+    missing = np.isnan(X)
+    # A category has no expected value, and within a group only a draw is symmetric.
+    expected = missing & ~questions.categorical & (np.bincount(units)[units] == 1)
     values = np.empty(0)
     if expected.any():
-        means = _expected_latents(latent, rng)[:, : len(X)]
-        values = questions.decode(margins.complete(questions.ask(X), means))[expected]
+        means, draws = (Z[latent.roots :, : len(X)] for Z in (_expected_latents(latent, rng), latent.Z))
+        values = questions.decode(latent.margins.expect(questions.ask(X), means, draws))[expected]
     hidden = missing & ~not_applicable(X, questions)
     leaks = list(_column_leaks(hidden, latent.precision(), questions.owners, units))
     if panels:
@@ -78,7 +94,7 @@ def _expected_latents(latent: Latent, rng: np.random.Generator) -> np.ndarray:
         chain.advance(1, rng)
         mean.Z[:] += chain.Z / AVERAGED_SWEEPS
     mean.advance(SETTLING_SWEEPS, rng, settle=True)
-    return mean.Z[mean.roots :]
+    return mean.Z
 
 
 def _column_leaks(

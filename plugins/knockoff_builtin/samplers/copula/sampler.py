@@ -14,7 +14,7 @@ from knockoff_plugins.toolkit import require_memory
 from .latent import Effort, Latent, fit_latent
 from .levels import Questions
 from .margins import Margins
-from .missing import Gaps, not_applicable, plan_gaps
+from .missing import Gaps, not_applicable, plan_gaps, with_gap_count
 from .panels import find_panels
 
 # Beside the knockoffs, a fit holds about this many arrays as large as the table.
@@ -84,9 +84,13 @@ def fit_copula(
         task,
         "Use fewer rows or columns.",
     )
-    variables, numeric = questions.ask(X), design.levels[questions.owners] == 0
-    panels = find_panels(np.isnan(X) & ~not_applicable(X, questions), questions.owners) if incomplete else []
-    latent = fit_latent(Margins(variables), numeric, panels, design.covariates, effort, design.rng)
+    variables, numeric = questions.ask(X), ~questions.categorical[questions.owners]
+    panels, covariates = [], design.covariates
+    if incomplete:
+        hidden = np.isnan(X) & ~not_applicable(X, questions)
+        panels = find_panels(hidden, questions.owners)
+        covariates = with_gap_count(covariates, hidden, panels, questions.owners)
+    latent = fit_latent(Margins(variables), numeric, panels, covariates, effort, design.rng)
     units = np.arange(X.shape[1]) if design.groups is None else design.groups
     groups = units[questions.owners] if len(variables) > units.max() + 1 else None
     law = knockoff_law(latent.precision(), method, design.copies, groups)
