@@ -7,7 +7,7 @@ import numpy as np
 import knockoff_plugins as kp
 from knockoff_plugins.numerics.families import null_residuals
 from knockoff_plugins.numerics.linalg import project_out, standardise
-from knockoff_plugins.numerics.ranks import normal_scores
+from knockoff_plugins.numerics.ranks import mean_log_slope, normal_scores
 
 from .mlr_model import Chain, Model
 
@@ -40,18 +40,9 @@ def transformed(problem: kp.Problem, transform: str, model: Model | None = None)
     scores = normal_scores(y.round(10))
     if transform == "auto" and np.mean(scores * y) > NEARLY_NORMAL:
         return y
-    stretch, scores = _mean_log_slope(y.round(10), scores), adjusted(scores, problem.covariates)
+    stretch, scores = mean_log_slope(y.round(10), scores), adjusted(scores, problem.covariates)
     if transform == "rank":
         return scores
     model = model or Model(problem)
     gain = np.log(Chain(model, y).unexplained() / Chain(model, scores).unexplained()) / 2 + stretch
     return scores if gain > 0 else y
-
-
-def _mean_log_slope(y: np.ndarray, scores: np.ndarray) -> float:
-    """Of the map from y to its scores. It makes their likelihoods comparable."""
-    values, first, counts = np.unique(y, return_index=True, return_counts=True)
-    index, reach = np.arange(len(values)), max(1, int(np.sqrt(len(values)) / 2))
-    below, above = (index - reach).clip(0), (index + reach).clip(max=index[-1])
-    slopes = (scores[first[above]] - scores[first[below]]) / (values[above] - values[below])
-    return float(np.average(np.log(slopes), weights=counts))
