@@ -9,6 +9,7 @@ from scipy.stats import rankdata
 import knockoff_plugins as kp
 from knockoff_plugins.numerics.families import FAMILIES
 from knockoff_plugins.numerics.lasso import ENTRY_GRID, SolverError, entry_penalties, fold_labels
+from knockoff_plugins.numerics.linalg import standardise_in_place
 from knockoff_plugins.toolkit import limited, note, progress, require_count
 
 from .options import with_wild_counts_lowered
@@ -44,9 +45,7 @@ def stability_selection(problem: kp.Problem, pairs: int = 50, steps: int | None 
 
 def _share_of_steps(problem: kp.Problem, rows: np.ndarray, steps: int) -> np.ndarray:
     Z = problem.Z.T.take(rows, axis=1).T
-    Z -= Z.mean(axis=0)
-    spread = np.sqrt(np.einsum("ij,ij->j", Z, Z) / len(Z))
-    Z *= np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-8)
+    standardise_in_place(Z)
     covariates = None if problem.covariates is None else problem.covariates[rows]
     # The exact path reads all of Z at each knot. On a wide table a grid is quicker, and ties average out.
     grid = ENTRY_GRID if Z.shape[1] > WIDEST_EXACT and problem.response == "continuous" else None
