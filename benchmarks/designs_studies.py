@@ -79,6 +79,26 @@ class Visits(Study):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Diaries(Study):
+    """Independent subjects, whose columns and noise each drift over `days` rows with this `memory`."""
+
+    days: int = 50
+    memory: float = 0.95
+
+    @property
+    def settings(self) -> dict:
+        return {"clusters": "id"}
+
+    def draw(self, rng: Rng):
+        steps = np.column_stack([self.features(self.n, rng), rng.normal(size=self.n)])
+        steps = steps.reshape(-1, self.days, self.p + 1)
+        steps[:, 1:] *= np.sqrt(1 - self.memory**2)
+        X = lfilter([1], [1, -self.memory], steps, axis=1).reshape(self.n, -1)
+        m, support = self.planted(X[:, :-1], rng)
+        return pd.DataFrame(X[:, :-1]).assign(id=np.arange(self.n) // self.days), m + X[:, -1], support
+
+
+@dataclass(frozen=True, kw_only=True)
 class Ordered(Study):
     """Rows in the order of "batches" that shift X and y, or of a time "series" with this `memory`."""
 
@@ -223,6 +243,7 @@ STUDIES = {
     "visits": Visits(),
     "visits_null": Visits(k=0),
     "visits_mixed": Visits(n=750, p=30, k=6, constant=10, unequal=True, effect=0.35),
+    "diaries": Diaries(n=1200, p=20, k=4),
     "few_sites": Visits(visits=50, effect=0.25),
     "survey": Survey(n=800, p=40, k=8, effect=0.15),
     "grades": Grades(effect=0.45),
@@ -235,6 +256,7 @@ STUDIES_HELD_OUT = {
     ),
     "families_survival": Visits(n=600, p=25, k=5, visits=4, unequal=True, effect=0.35, response="survival"),
     "clinics": Visits(n=1000, p=20, k=5, visits=40, alike=0.3, constant=4, effect=0.3),
+    "diaries_other": Diaries(n=900, p=30, k=6, days=15, memory=0.8, effect=0.2),
     "survey_binary": Survey(n=3000, p=25, k=6, effect=0.2, tilt=0.6, units=32, response="binary"),
     "grades_other": Grades(n=700, p=30, k=5, effect=0.35, rho=0.6, cuts=(1, 2.5)),
     "rates_other": Rates(n=800, p=35, k=6, effect=0.2, spread=1.5, dispersion=0.6),

@@ -11,7 +11,7 @@ import pandas as pd
 from ..errors import InputError, Remedy
 from ..numerics.families import null_residuals
 from ..numerics.linalg import gram
-from .clusters import LEAST_CLUSTERS, split_large
+from .clusters import LEAST_CLUSTERS
 from .columns import indicators
 from .covariates import rank_scores
 from .repeats import beyond_chance, identical_rows
@@ -28,6 +28,9 @@ MOST_STRETCHES, MOST_CELLS = 100, 2 * 10**7
 CLEAR_CUT = 3.0
 # The share of a test's variance that may lie across the cuts between blocks.
 MOST_MISSED = 0.03
+# Rows whose likeness keeps this share across the cuts are a time series. Blocks held the FDR in simulations
+# while it raised the variance by at most this factor.
+SERIES, MOST_IN_SERIES = 0.4, 2.5
 REMEDY = "If the subject or batch is known, give it as clusters; for independent rows, set clusters to False."
 
 
@@ -130,19 +133,17 @@ def _in_order(examined: _Examined) -> Dependence | None:
         left = examined.along(rows, stretches)
     if left is None:
         return Dependence(finding, stretches)
-    if stretches is not None and split_large(stretches)[0] is None:
-        return Dependence(finding, stretches, stretches)
-    blocks = _independent_blocks(Z, left)
+    blocks = _independent_blocks(Z, left, first.inflation)
     if blocks is None:
         raise InputError(
-            f"{finding}. The table is too short to allow for that. {REMEDY} For a time series, use the "
-            "changes from row to row.",
+            f"{finding}. No blocks of rows are independent enough to compare. {REMEDY} For a time series, "
+            "use the changes from row to row.",
             Remedy("clusters", None),
         )
     return Dependence(finding, stretches, blocks)
 
 
-def _independent_blocks(Z: np.ndarray, serial: Serial) -> np.ndarray | None:
+def _independent_blocks(Z: np.ndarray, serial: Serial, inflation: float) -> np.ndarray | None:
     """The shortest blocks that hold nearly all of the dependence, if enough of them fit in the table."""
     products = np.einsum("ij,ij->i", Z[1:], Z[:-1])
     longest = len(Z) // (LEAST_CLUSTERS * 5 // 4)
@@ -151,6 +152,8 @@ def _independent_blocks(Z: np.ndarray, serial: Serial) -> np.ndarray | None:
         blocks = _blocks(Z, length)
         # Cuts between subjects part nothing. In a time series they miss reach / (4.6 length) of the excess.
         across = products[np.diff(blocks) > 0].mean() / products.mean()
+        if across > SERIES and inflation > MOST_IN_SERIES:
+            return None
         if across * serial.reach / (4.6 * length) * (1 - 1 / serial.inflation) < MOST_MISSED:
             return blocks
         length += 1 + length // 4

@@ -14,6 +14,7 @@ from .totals import candidate_sets
 # A column is redundant when others explain all but this share of its variance. That covers the rounding of
 # float32 storage, and of numbers saved with six digits.
 TOLERANCE = 1e-10
+SMALLEST_WEIGHT = 10 * TOLERANCE**0.5
 # A relation is believed only if it holds on this many more rows than it has columns.
 SPARE_ROWS = 10
 
@@ -94,19 +95,29 @@ def _combinations(X: np.ndarray, columns: np.ndarray) -> dict[int, Relation]:
     kept, dropped = columns[pivots[:rank] - 1], columns[pivots[rank:] - 1]
     weights = linalg.solve_triangular(factor[:rank, :rank], factor[rank:, :rank].T, lower=True, trans="T")
     _drop_totals(kept, dropped, weights)
-    used = np.abs(weights) > 10 * np.sqrt(TOLERANCE)
+    used = np.abs(weights) > SMALLEST_WEIGHT
     return {int(j): (kept[used[:, k]], weights[used[:, k], k]) for k, j in enumerate(dropped)}
 
 
 def _drop_totals(kept: np.ndarray, dropped: np.ndarray, weights: np.ndarray) -> None:
-    """Exchange columns in place until no weight is above 1, so that totals are dropped, not their parts."""
-    while weights.size and np.abs(weights).max() > 1.01:
-        i, k = np.unravel_index(np.abs(weights).argmax(), weights.shape)
+    """Exchange kept and dropped columns in place, so that totals are dropped and not their parts."""
+
+    def exchange(i: int, k: int) -> None:
         row, column = weights[i] / weights[i, k], weights[:, k].copy()
-        weights -= np.outer(column, row)
+        weights[:] -= np.outer(column, row)
         weights[i], weights[:, k] = row, -column / column[i]
         weights[i, k] = 1 / column[i]
         kept[i], dropped[k] = dropped[k], kept[i]
+
+    while weights.size and np.abs(weights).max() > 1.01:  # a total usually varies more than a part
+        exchange(*divmod(int(np.abs(weights).argmax()), len(dropped)))
+    for k, column in enumerate(weights.T):  # and a part is the total less the other parts
+        if (
+            np.count_nonzero(column > SMALLEST_WEIGHT) == 1
+            and column.max() > 0.5
+            and column.min() < -SMALLEST_WEIGHT
+        ):
+            exchange(int(column.argmax()), k)
 
 
 def _combinations_with_gaps(X: np.ndarray, columns: np.ndarray) -> dict[int, Relation]:

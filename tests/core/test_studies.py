@@ -83,9 +83,11 @@ def test_batches_are_found_and_adjusted_for():
     assert result.guarantee.startswith("Approximate: which rows depend")
 
 
-def test_a_time_series_is_found():
-    series = lfilter([1], [1, -0.6], np.column_stack([X, Y]), axis=0)
+def test_a_time_series_is_cut_into_blocks_or_refused():
+    series = lfilter([1], [1, -0.45], np.column_stack([X, Y - SIGNAL]), axis=0)
     assert dataset(series[:, :-1], series[:, -1]).clusters is not None
+    with pytest.raises(kp.InputError, match="No blocks of rows are independent"):
+        dataset(X.cumsum(), np.cumsum(Y - SIGNAL))
 
 
 @pytest.mark.parametrize("width", [4, 30])
