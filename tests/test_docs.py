@@ -4,6 +4,7 @@ import doctest
 import importlib
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -41,6 +42,8 @@ def sandbox(tmp_path, monkeypatch, request, require):
     def prepare(code):
         if re.search(r"load_(hiv|combo)", code):  # Without the folder, it would download.
             monkeypatch.setenv("KNOCKOFF_DATA", str(request.getfixturevalue("data_dir").resolve()))
+        if "pbcseq.csv" in code:
+            shutil.copy(request.getfixturevalue("data_dir") / "tables" / "pbcseq.csv", tmp_path)
         for spec in [*kp.list_samplers(), *kp.list_statistics()]:
             if f'"{spec.name}"' in code or (spec.name == "r_fixed" and "knockoff_r" in code):
                 require(not spec.unavailable, f"{spec.name} {spec.unavailable}")

@@ -2,6 +2,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import knockoff_plugins as kp
@@ -119,3 +120,15 @@ def test_a_users_r_function_is_a_statistic(data):
     W = kp.compute_statistic(data.X, X_tilde, data.y, statistic=spec, statistic_options={"power": 2})
     squared = np.corrcoef(data.y, np.hstack([data.X, X_tilde]).T)[0, 1:] ** 2
     np.testing.assert_allclose(W, squared[:20] - squared[20:], atol=1e-12)
+
+
+def test_a_labelled_covariance_and_mean_are_matched_by_name():
+    frame = pd.DataFrame(simulate(60, 4, signals=0, rng=0).X * [1, 2, 3, 4] + [0, 5, 10, 15]).add_prefix("v")
+    drawn = [
+        kp.sample_knockoffs(frame, sampler="r_gaussian", sampler_options=options, rng=0).X_tilde
+        for options in (
+            {"covariance": frame.cov().to_numpy(), "mean": frame.mean().to_numpy()},
+            {"covariance": frame.cov().iloc[::-1, ::-1], "mean": frame.mean()[::-1]},
+        )
+    ]
+    pd.testing.assert_frame_equal(*drawn)
