@@ -7,6 +7,8 @@ import argparse
 import sys
 import tempfile
 import time
+import timeit
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -43,9 +45,7 @@ FILES = {
 
 
 def seconds(work):
-    start = time.process_time()
-    work()
-    return time.process_time() - start
+    return min(timeit.repeat(work, timer=time.process_time, number=1, repeat=2))
 
 
 def main(megabytes=200):
@@ -59,7 +59,7 @@ def main(megabytes=200):
         for name, (make, rows, columns, form) in FILES.items():
             header, _, block = make(rows, columns).to_csv(index=False, na_rep="NA", **form).partition("\n")
             path.write_text(f"{header}\n{block * max(round(megabytes * 1e6 / len(block)), 1)}")
-            theirs, ours = seconds(lambda: pd.read_csv(path, **form)), seconds(lambda: load_data(args))  # noqa: B023
+            theirs, ours = seconds(partial(pd.read_csv, path, **form)), seconds(partial(load_data, args))
             print(f"{name:<28}{ours:6.2f} s of CPU, pandas {theirs:6.2f} s, ratio {ours / theirs:.2f}")
 
 

@@ -60,10 +60,9 @@ def load(args: argparse.Namespace, notes: list[str], target_required: bool = Tru
             if SET_ASIDE[role] == kind and name != getattr(subject, "name", None)
         ]:
             notes.append(f"Set aside as {kind}: {listing(aside)}.")
-    for name in [*response, *roles]:
-        del X[name]  # in place, which copies no other column
+    X = X.drop(columns=[*response, *roles])
     if not set(X) - beside:
-        raise InputError("No column is left as a feature.")
+        raise InputError(f"{args.file}: No column is left as a feature.")
     return Loaded(X, y, subject)
 
 
@@ -144,7 +143,7 @@ def _roles(X: pd.DataFrame, named: Collection[str]) -> dict[str, str]:
     asked = X.columns.difference(numbers.columns, sort=False).append(suspects)
     # A column of a few labels is no id, and whether they are dates shows in its first rows.
     columns = (
-        X[name] if X[name].nunique() > 5 else X[name].head(HEAD) for name in asked if name not in named
+        X[name] if X[name].nunique() > 5 else X[name].iloc[:HEAD] for name in asked if name not in named
     )
     return {each.name: role for each in columns if (role := role_of(each.name, each))}
 

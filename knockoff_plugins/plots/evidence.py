@@ -42,7 +42,7 @@ def plot_statistics(result: Findings, ax: Axes | None = None) -> Axes:
 def plot_importance(result: Findings, ax: Axes | None = None) -> Axes:
     """Each feature's own score beside what a null feature in its place scores, such as its knockoff.
 
-    The line between the two is the evidence. For a null feature, either end may be the higher one.
+    For a null feature, either end may be the higher one.
     """
     comparison = result.decision.comparison
     if comparison is None:

@@ -54,7 +54,8 @@ class Ranking:
 def rank(ax: Axes, result: Findings) -> Ranking:
     """Label the vertical axis. Ranks beyond those named are squeezed onto a logarithmic scale."""
     decision = result.decision
-    order = np.lexsort((-decision.W, -np.abs(decision.evidence) if decision.mirrored else -decision.evidence))
+    size = np.abs(decision.evidence) if decision.mirrored else decision.evidence
+    order = np.lexsort((-getattr(decision.comparison, "own", size), -decision.W, -size))
     count, room = len(order), lines_of_text(ax)
     named = count if count <= room else int(room * NAMED_SHARE)
     rows = np.arange(count, dtype=float)

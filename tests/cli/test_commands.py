@@ -150,7 +150,9 @@ def test_a_file_says_which_label_a_direction_points_to(table, knockoffs):
 
 def test_names_stay_text_in_a_spreadsheet(table, knockoffs):
     table.rename(columns={"f0": "=1+1", "f1": "@a", "f2": "-b"}).to_csv("data.csv", index=False)
-    written = pd.read_csv(io.StringIO(knockoffs(SELECT + "--group +g=f3,f4 --format tsv")), sep="\t")
+    written = pd.read_csv(
+        io.StringIO(knockoffs(SELECT + "--rule threshold --group +g=f3,f4 --format tsv")), sep="\t"
+    )
     assert written["feature"].tolist()[:4] == ["'=1+1", "'@a", "'-b", "f3"]
     assert written["group"][3] == "'+g"
     assert written["W"].min() < 0

@@ -26,6 +26,7 @@ UNITS = r"^([$€£¥] ?)?(?P<number>.*?)([ \x{a0}\x{202f}]?[%$€£¥])?$"
 NUMBER_LIKE = r"^[^\pL\pN]*\p{Nd}[\p{Nd}\pZ.,'’]*([eE][+-]?\d+)?[^\pL\pN]*$"
 DOTTED_DATE = r"^\d\d?\.\d\d?\.(\d\d)?\d\d$|^\d{4}\.\d\d?\.\d\d?$"
 COMMAS = "Commas were read as decimal marks"
+PROBED = 2000
 
 
 def _matches(cells: Any, pattern: str) -> Any:
@@ -72,10 +73,11 @@ class CellParser:
 
     def column(self, name: str, cells: Any, missing: frozenset[str], categorical: bool) -> Any:
         """Floats if every cell is a number, and else labels."""
+        cells = pa.concat_arrays(cells.chunks)  # Arrow 16 corrupts the text of a slice that it masks.
         if not categorical and (numbers := self._plain(name, cells, _as_array(missing))) is not None:
             return numbers
         # The rest is done once for each distinct text.
-        encoded = pa.concat_arrays(cells.chunks).dictionary_encode("encode")
+        encoded = cells.dictionary_encode("encode")
         texts, self.codes = pc.utf8_trim_whitespace(encoded.dictionary), encoded.indices.to_numpy()
         if _count(pc.equal(texts, UNSAVED)):
             raise InputError(
@@ -96,21 +98,21 @@ class CellParser:
 
     def _plain(self, name: str, cells: Any, markers: pa.Array) -> np.ndarray | None:
         """The column, if Arrow reads it as it stands, or with its decimal commas as points."""
-        cells = _without(cells, pc.is_in(cells, markers))
-        try:
-            if self.has_points:
-                return cells.cast(pa.float64()).to_numpy()
-            cells = pa.concat_arrays(cells.chunks)
+        cells = written = _without(cells, pc.is_in(cells, markers))
+        if not self.has_points:
             *layout, data = cells.buffers()
-            swapped = pa.py_buffer(data.to_pybytes().translate(bytes.maketrans(b",.", b".,")))
-            numbers = pa.Array.from_buffers(cells.type, len(cells), [*layout, swapped]).cast(pa.float64())
+            swapped = data.to_pybytes().translate(bytes.maketrans(b",.", b".,"))
+            cells = pa.Array.from_buffers(cells.type, len(cells), [*layout, pa.py_buffer(swapped)])
+        commas = not self.has_points and not cells.equals(written)
+        try:
+            if len(cells) > PROBED:  # Arrow is slow to fail on a long column of words.
+                cells[:PROBED].cast(pa.float64())
+            numbers = cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
         except pa.ArrowInvalid:
             return None
-        if not swapped.equals(data):
-            if not self.dialect.decimal:
-                return None
+        if commas and self.dialect.decimal:
             self.seen[COMMAS].append(name)
-        return numbers.to_numpy(zero_copy_only=False)
+        return numbers if self.dialect.decimal or not commas else None
 
     def _blank(self, name: str, cells: Any, pattern: str) -> Any:
         found = _matches(cells, pattern)

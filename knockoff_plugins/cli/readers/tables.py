@@ -58,7 +58,11 @@ class Table:
         """These columns. One error lists the faults of them all."""
         parser, counts = CellParser(self.dialect, self.lines, len(names)), Counter(self.names)
         known = dict(zip(self.names, self.cells.columns, strict=True))
-        numbers, others, faults = np.zeros((len(names), len(self.lines))), {}, []
+        # Arrow's pool holds memory from the parse, which is quicker to reuse than fresh pages are to get.
+        numbers = np.frombuffer(pa.allocate_buffer(8 * len(names) * len(self.lines))).reshape(
+            -1, len(self.lines)
+        )
+        others, faults = {}, []
         for j, name in enumerate(names):
             try:
                 _require_own_name(name, counts[name])
@@ -71,7 +75,8 @@ class Table:
             else:
                 others[name] = column
         self.dialect.notes += parser.notes()
-        if self.markers and _ends_in_totals(numbers[:HEAD]):
+        numeric = [row for name, row in zip(names[:HEAD], numbers, strict=False) if name not in others]
+        if self.markers and not faults and _ends_in_totals(numeric):
             message = f"Line {self.lines[-1]} holds the sums of the lines above, so it is no observation."
             faults.append(InputError(message, Remedy("skip_lines", self.lines[-1])))
         raise_together(faults)
@@ -106,7 +111,7 @@ def _require_own_name(name: str, count: int) -> None:
         raise InputError(f"{fault}. Give each column a name of its own.", Remedy("ignore", name))
 
 
-def _ends_in_totals(columns: np.ndarray) -> bool:
+def _ends_in_totals(columns: list[np.ndarray]) -> bool:
     """Whether the last value is the sum of those above, in most columns where that cannot be chance."""
     telling = [
         each for each in columns if abs(each[-1]) > 0 and np.count_nonzero(abs(each[:-1][:HEAD]) > 0) > 3
