@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
@@ -140,12 +141,16 @@ def _roles(X: pd.DataFrame, named: Collection[str]) -> dict[str, str]:
     suspects = numbers.columns[
         may_be_ids(list(numbers), np.nan_to_num(numbers.to_numpy(float, na_value=np.nan), nan=np.nan))
     ]
-    asked = X.columns.difference(numbers.columns, sort=False).append(suspects)
-    # A column of a few labels is no id, and whether they are dates shows in its first rows.
-    columns = (
-        X[name] if X[name].nunique() > 5 else X[name].iloc[:HEAD] for name in asked if name not in named
-    )
-    return {each.name: role for each in columns if (role := role_of(each.name, each))}
+    labels = [name for name in X.columns.difference(numbers.columns, sort=False) if _is_suspect(X[name])]
+    asked = (name for name in [*labels, *suspects] if name not in named)
+    return {name: role for name in asked if (role := role_of(name, X[name]))}
+
+
+def _is_suspect(labels: pd.Series) -> bool:
+    """A quick screen: a few labels make an ordinary feature, unless they are named as ids or hold dates."""
+    distinct = labels.unique()
+    named = len(distinct) > 10 or SUBJECT_NAME.search(str(labels.name))
+    return bool(named or any(re.search(r"\d\W\w+\W\d", str(label)) for label in distinct))
 
 
 def _repeated_ids(table: Table, left_out: list[str], ids: list[str]) -> list[pd.Series]:

@@ -17,16 +17,17 @@ from .layout import Dialect
 MISSING = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null")
 # Stands for a formula that no spreadsheet program has calculated.
 UNSAVED = "#UNSAVED"
-SPREADSHEET_ERROR = r"^#[\pL¡¿/0]{3,12}[!?]$"
+SPREADSHEET_ERROR = r"^#[A-ZА-Я¡¿/0]{3,12}[!?]$"
 # Among labels these may be labels. "None", "-" and "ND" are not here, since they may mean zero.
 NO_NUMBER = r"(?i)^(\.|\?|--+|n\.?/?a\.?|\[?(missing|unknown|not (available|applicable|reported))\]?)$"
 THOUSANDS = {",": ",", ".": r"\.", "'": "['’]", "space": "[ \u00a0\u202f\u2009]"}
 UNITS = r"^([$€£¥] ?)?(?P<number>.*?)([ \x{a0}\x{202f}]?[%$€£¥])?$"
 # Digits with nothing but signs around them, such as (1.5), 1.99. and <0.1.
-NUMBER_LIKE = r"^[^\pL\pN]*\p{Nd}[\p{Nd}\pZ.,'’]*([eE][+-]?\d+)?[^\pL\pN]*$"
+SIGNS = r"[ -/:-@\[-`{-~\xa0-\xb1\x{2000}-\x{22ff}]*"
+NUMBER_LIKE = rf"^{SIGNS}[0-9０-９][0-9０-９．.,'’ \xa0\x{{202f}}\x{{2009}}]*([eE][+-]?\d+)?{SIGNS}$"
 DOTTED_DATE = r"^\d\d?\.\d\d?\.(\d\d)?\d\d$|^\d{4}\.\d\d?\.\d\d?$"
 COMMAS = "Commas were read as decimal marks"
-PROBED = 2000
+PROBED = 20
 
 
 def _matches(cells: Any, pattern: str) -> Any:
@@ -105,7 +106,7 @@ class CellParser:
             cells = pa.Array.from_buffers(cells.type, len(cells), [*layout, pa.py_buffer(swapped)])
         commas = not self.has_points and not cells.equals(written)
         try:
-            if len(cells) > PROBED:  # Arrow is slow to fail on a long column of words.
+            if len(cells) > 10 * PROBED:  # Arrow is slow to fail on a long column of words.
                 cells[:PROBED].cast(pa.float64())
             numbers = cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
         except pa.ArrowInvalid:
