@@ -1,4 +1,4 @@
-"""``knockoffs demo``: the filter on simulated data, compared with the truth."""
+"""``knockoffs demo``: a selection on simulated data, compared with the truth, and one on a real table."""
 
 from __future__ import annotations
 
@@ -27,7 +27,8 @@ def run(argv: list[str]) -> int:
     )
     with workers(args):
         result = kp.knockoff_filter(data.X, data.y, response=args.response, **settings)
-    show(args, ["demo", *argv], result, _truth(result, set(data.support)))
+    closing = _truth(result, set(data.support)) + _real_table(result.seed) if args.format == "text" else ""
+    show(args, ["demo", *argv], result, closing)
     return 0
 
 
@@ -38,6 +39,16 @@ def _truth(result: kp.Result, support: set[int]) -> str:
         f"\n\nThe truth: y was simulated from {SIGNALS} of these {COLUMNS} correlated features.\n"
         f"Found {found} of the {SIGNALS} (power {found / SIGNALS:.2f}). "
         f"False selections: {', '.join(false) or 'none'} (a share of {share:.2f}).\n"
-        f"The FDR is that share's average over runs, and its target was {result.fdr:g}.\n"
-        "Next: knockoffs select YOUR_FILE.csv --target COLUMN"
+        f"The FDR is that share's average over runs, and its target was {result.fdr:g}."
+    )
+
+
+def _real_table(seed: int) -> str:
+    from sklearn.datasets import load_diabetes
+
+    X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+    return (
+        "\n\nA real table, with the default settings: which of ten measurements on 442 patients tell how far\n"
+        "their diabetes has progressed a year later? (bp is blood pressure; s1 to s6 are blood tests.)\n\n"
+        f"{kp.knockoff_filter(X, y, rng=seed)}\n\nNext: knockoffs select YOUR_FILE.csv --target COLUMN"
     )

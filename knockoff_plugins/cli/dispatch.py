@@ -17,7 +17,7 @@ from .remedies import advice
 GROUP = "knockoff_plugins.commands"
 OWN_COMMANDS = {
     "select": "find the columns of a table that matter for a response",
-    "demo": "run the filter on a simulated example whose truth is known",
+    "demo": "select on a simulated table whose truth is known, and on a real one",
     "plugins": "list the rules, samplers and statistics, or the options of one",
     "calibrate": "measure FDR and power on your table with planted signals",
     "check": "test a rule, sampler or statistic against the plugin contract",

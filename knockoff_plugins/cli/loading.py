@@ -53,7 +53,7 @@ def load(args: argparse.Namespace, notes: list[str], target_required: bool = Tru
     subjects += _repeated_ids(table, [name for name in table.names if name not in X], ids)
     subject = min(subjects, key=pd.Series.nunique, default=None)  # families rather than their members
     if ROW_NAMES in table.names and not outcomes and not args.transpose:
-        notes.append("The unnamed first column was taken for row names.")
+        notes.append("The first column holds row names, and was set aside.")
     for kind in dict.fromkeys(SET_ASIDE.values()):
         if aside := [
             repr(name)

@@ -68,8 +68,11 @@ def _value_axis(ax: Axes, values: np.ndarray, label: str, leading: np.ndarray) -
     if usual > 0 and sizes.max(initial=0) > WIDEST_LINEAR * usual:
         linear = 10.0 ** np.ceil(np.log10(usual))
         ax.set_xscale("symlog", linthresh=linear)
-        ax.xaxis.set_major_formatter("{x:g}")
         ax.autoscale(axis="x")
+        steps = linear * np.r_[0.5, np.outer(10.0 ** np.arange(9), [1, 3]).ravel()]
+        ticks, (low, high) = np.r_[-steps, 0, steps], ax.get_xlim()
+        ax.set_xticks(ticks[(low <= ticks) & (ticks <= high)])
+        ax.xaxis.set_major_formatter("{x:g}")
         label = f"{label}; logarithmic beyond ±{linear:g}"
     ax.set_xlabel(literal(label))
 

@@ -337,7 +337,9 @@ def test_demo_counts_its_selections_against_the_truth(knockoffs):
     selected = set(json.loads(knockoffs("demo --seed 2 --format json"))["selected"])
     truth = {f"x{j}" for j in kp.datasets.simulate(600, 100, signals=20, rng=2).support}
     assert len(selected & truth) >= 15
-    assert f"Found {len(selected & truth)} of the 20" in knockoffs("demo --seed 2")
+    simulated, _, real = knockoffs("demo --seed 2").partition("A real table")
+    assert f"Found {len(selected & truth)} of the 20" in simulated
+    assert " bmi " in real
 
 
 def test_plugins_shows_remedies_and_broken_plugins(knockoffs, own_registry):

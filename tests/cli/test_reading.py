@@ -119,6 +119,16 @@ def test_aligned_columns_may_hold_single_spaces(write):
     assert frame["school"].tolist() == ["< 12 years", "college", "college"]
 
 
+def test_grades_and_ranges_are_labels(write):
+    with pytest.warns(kp.KnockoffWarning, match="read as labels: column 'stain', 'age'"):
+        frame = read_frame(write("stain,age,dose\n" + "0,<40,5%\n2+,40-60,10%\n3+,>60,5%\n" * 4))
+    assert frame.iloc[1].tolist() == ["2+", "40-60", 10]
+
+
+def test_a_long_preamble_does_not_set_the_width(write):
+    assert read_frame(write('!Series\t"x"\n' * 50 + CLEAN.replace(",", "\t") + "!end\n")).shape == TABLE.shape
+
+
 def test_a_header_may_start_with_a_hash(write):
     assert list(read_frame(write("# by PLINK\n#IID\ty\ta\n" + "s\t1.5\t2\n" * 3))) == ["#IID", "y", "a"]
 

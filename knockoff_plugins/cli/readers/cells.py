@@ -88,7 +88,9 @@ class CellParser:
             )
         present = self._blank(name, _without(texts, pc.is_in(texts, _as_array(missing))), SPREADSHEET_ERROR)
         if not categorical and _meant_as_numbers(_without(present, _matches(present, NO_NUMBER)), self.codes):
-            return self._numbers(name, self._blank(name, present, NO_NUMBER))[self.codes]
+            if not self._are_grades(present):
+                return self._numbers(name, self._blank(name, present, NO_NUMBER))[self.codes]
+            self.seen["Grades or ranges, such as 2+ and <40, were read as labels"].append(name)
         if (
             "NA" in missing
             and _count(pc.equal(texts, "NA"))
@@ -114,6 +116,16 @@ class CellParser:
         if commas and self.dialect.decimal:
             self.seen[COMMAS].append(name)
         return numbers if self.dialect.decimal or not commas else None
+
+    def _are_grades(self, texts: Any) -> bool:
+        """Whether there are few texts, and many cells have digits but are no numbers, as 2+ and <40 are."""
+        if len(texts) > min(10, len(self.codes) / 4):
+            return False
+        graded = pc.and_not(
+            _matches(texts, r"\d"),
+            _is_number(_bare(texts), self.dialect.decimal or settle_decimal(texts) or "."),
+        )
+        return graded.take(self.codes).true_count > len(self.codes) / 10
 
     def _blank(self, name: str, cells: Any, pattern: str) -> Any:
         found = _matches(cells, pattern)

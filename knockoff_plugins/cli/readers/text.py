@@ -83,7 +83,7 @@ def _as_utf8(path: Path, encoding: str | None) -> bytes:
         raise InputError(
             f"It is not {encoding or 'Unicode'} text. Name its encoding with --encoding: in Western Europe "
             "and the Americas, Excel writes cp1252. Other formats need their ending, such as .xlsx.",
-            Remedy("encoding", None if encoding else "cp1252"),
+            Remedy("encoding", "cp1252"),
         ) from error
     except (EOFError, zlib.error, lzma.LZMAError) as error:
         raise InputError(f"It is damaged or cut short: {error}.") from error
@@ -91,7 +91,7 @@ def _as_utf8(path: Path, encoding: str | None) -> bytes:
 
 def _head(data: bytes) -> list[str]:
     """The first lines that are no comments, with what is in quotes left out."""
-    lines = islice((line for line in io.BytesIO(data) if line.strip() and line[:1] != b"#"), HEAD)
+    lines = islice((line for line in io.BytesIO(data) if line.strip() and line[:1] not in b"#!"), HEAD)
     return re.sub(r'"[^"]*"', "", b"".join(lines).decode()).rstrip("\n").split("\n")
 
 
