@@ -48,7 +48,7 @@ def _real_table(seed: int) -> str:
 
     X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
     return (
-        "\n\nA real table, with the default settings: which of ten measurements on 442 patients tell how far\n"
+        "\n\nA real table, with default settings: which of ten measurements on 442 patients tell how far\n"
         "their diabetes has progressed a year later? (bp is blood pressure; s1 to s6 are blood tests.)\n\n"
         f"{kp.knockoff_filter(X, y, rng=seed)}\n\nNext: knockoffs select YOUR_FILE.csv --target COLUMN"
     )
