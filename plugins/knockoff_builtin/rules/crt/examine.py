@@ -105,6 +105,8 @@ def _z_scores(
         )
     sums = Sums.of(U, owner, score, variance, jumps)
     excess = sums.excess_variance() if response.free_variance and rows.independent else 1.0
+    if response.uneven and rows.independent:
+        excess = np.maximum(excess, sums.observed_variance())
     z = sums.saddlepoint_z(inflation * excess)
     if rows.independent:
         return z

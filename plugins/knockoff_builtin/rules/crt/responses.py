@@ -15,7 +15,7 @@ from knockoff_plugins.numerics.linalg import standardise
 # Residuals are pulled in to this many standard deviations; counts, whose tails are longer, to the second.
 CLIP, COUNT_CLIP = 3.0, 5.0
 # Noise is taken to differ between rows at this chi-square, and is never below this share of its mean.
-UNEQUAL_NOISE, LEAST_SCALE = 16.0, 0.35
+UNEQUAL_NOISE, LEAST_SCALE = 10.0, 0.35
 # A row's weight in the fit is at least this share of the mean, and its predictor moves at most this far a
 # step.
 LEAST_WEIGHT, LONGEST_STEP = 0.1, 2.0
@@ -29,8 +29,8 @@ class Response:
 
     # The variance of the weighted working response, or 0 if the fit must estimate it.
     noise = 1.0
-    # Whether rows may be noisier than the model says.
-    free_variance = False
+    # Whether rows may be noisier than the model says, and whether y gives reason to expect that.
+    free_variance = uneven = False
 
     def __init__(self, y: np.ndarray) -> None:
         self.y, self.eta = y, np.zeros(len(y))
@@ -69,7 +69,7 @@ class Continuous(Response):
 
     def __init__(self, y: np.ndarray) -> None:
         super().__init__(standardise(y))
-        self.scale = np.ones(len(y))
+        self.scale, self.ranked = np.ones(len(y)), False
 
     def score(self, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         y, scale = (each.astype(eta.dtype)[:, None] for each in (self.y, self.scale))
@@ -85,6 +85,7 @@ class Continuous(Response):
     def update(self, eta: np.ndarray, loads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         residuals = self.y - eta
         self.scale = _scales(np.abs(residuals), np.column_stack([eta, np.abs(eta - np.median(eta)), loads]))
+        self.uneven = self.ranked or bool(np.ptp(self.scale))
         bound = CLIP * self.scale * np.sqrt(np.pi / 2) * np.mean(np.abs(residuals) / self.scale)
         return eta + np.clip(residuals, -bound, bound), self.scale**-2
 
@@ -155,7 +156,7 @@ class Ordinal(Response):
 class Count(Response):
     """A log-linear mean μ with the variance μ + dispersion · μ²."""
 
-    free_variance = True
+    free_variance = uneven = True
 
     def __init__(self, y: np.ndarray) -> None:
         super().__init__(y)

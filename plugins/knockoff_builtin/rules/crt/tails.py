@@ -14,6 +14,7 @@ from scipy.special import chdtrc, ndtri_exp, stdtr
 from knockoff_plugins.numerics.jit import kernel
 
 NEWTON_STEPS = 12
+PRIOR_ROWS = 15
 # Below this z-score, or this skewness, the normal law serves.
 CENTRAL, SYMMETRIC = 0.5, 1e-3
 
@@ -69,6 +70,15 @@ class Sums:
         )
         chance = 2 * expected / modelled**2
         return 1 + excess * excess**2 / (excess**2 + chance + 1e-300)
+
+    def observed_variance(self) -> np.ndarray:
+        """The same ratio from the rows' own squared scores, shrunk towards 1 as if by PRIOR_ROWS further rows.
+
+        It also guards against a few rows that are extreme in both u and e, at some cost to rare signals.
+        """
+        modelled = self.variances.sum(axis=0) + 1e-150
+        rows = modelled**2 / (self.squares[2] + 1e-300)
+        return 1 + (self.squares[0] / modelled - 1) * rows / (rows + PRIOR_ROWS)
 
     def saddlepoint_z(self, inflation: np.ndarray) -> np.ndarray:
         """The z-score with each sum's tail probability, if its variance is larger by `inflation`."""

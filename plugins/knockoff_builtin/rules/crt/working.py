@@ -149,7 +149,7 @@ class Working:
             start = replace(self.fit, noise=self.moments.total / self.moments.n)
             noises.append(improve(start, self.moments, 2 * STEPS_PER_ROUND, self.rng).noise)
         if np.log(noises[0] / noises[1]) / 2 + mean_log_slope(y.round(10), scores) > 0:
-            self.response.y = scores
+            self.response.y, self.response.ranked = scores, True
         self.target = self.response.y
         self._aim()
 
