@@ -146,13 +146,16 @@ def _impute(
         np.ones((len(values), 1)) if covariates is None else np.c_[np.ones(len(values)), basis(covariates)]
     )
     incomplete = np.flatnonzero(missing.any(axis=1))
+    # At first the gaps hold zeros, which weaken each prediction by the share of cells that are seen.
+    weakening = 1 - missing.mean(axis=0)
     for _ in range(IMPUTATION_ROUNDS):
         precision, slopes = fit(values), matmul(known.T, values) / len(values)
         for part in chunks(len(incomplete), values.shape[1]):
             rows = incomplete[part]
-            centred = values[rows] - matmul(known[rows], slopes)
-            values[rows] += _towards_mean(np.ascontiguousarray(centred.T), missing[rows].T, precision).T
+            centred = np.ascontiguousarray((values[rows] - matmul(known[rows], slopes)).T)
+            values[rows] += _towards_mean(centred, missing[rows].T, precision).T / weakening
         standardise_in_place(values)
+        weakening = np.ones(len(weakening))
 
 
 def _towards_mean(x: np.ndarray, free: np.ndarray, precision: Precision) -> np.ndarray:

@@ -103,6 +103,13 @@ def _z_scores(
             rows.decorrelate(U),
             rows.decorrelate(score / rows.weights[:, None]) * rows.weights[:, None],
         )
+    if work.trust.min() < 1:
+        trust = work.trust.astype(U.dtype)
+        squares = U**2 * np.broadcast_to(variance, score.shape)[:, owner]
+        U, inflation = (
+            U * trust[:, None],
+            inflation * (trust @ squares + 1e-30) / (trust**2 @ squares + 1e-30),
+        )
     sums = Sums.of(U, owner, score, variance, jumps)
     excess = sums.excess_variance() if response.free_variance and rows.independent else 1.0
     if response.uneven and rows.independent:

@@ -21,6 +21,8 @@ UNEQUAL_NOISE, LEAST_SCALE = 10.0, 0.35
 LEAST_WEIGHT, LONGEST_STEP = 0.1, 2.0
 # Residuals are ranked in this many bins, which reach this many mean absolute residuals either way.
 BINS, REACH = 256, 8.0
+# No count weighs more than three times as much as one at this quantile.
+CAPPED_QUANTILE = 0.8
 LARGEST_PREDICTOR = 30.0
 
 
@@ -160,7 +162,7 @@ class Count(Response):
 
     def __init__(self, y: np.ndarray) -> None:
         super().__init__(y)
-        self.dispersion, self.eta = 1.0, np.log((y + min(y.mean(), 1.0)) / 2)
+        self.dispersion, self.of_logarithms = 1.0, True
 
     def start(self) -> tuple[np.ndarray, np.ndarray]:
         self.eta = np.log(self.y + min(self.y.mean(), 0.5))
@@ -173,15 +175,19 @@ class Count(Response):
         return excess / inflation, mean / inflation
 
     def update(self, eta: np.ndarray, loads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        if self.dispersion == 1.0:  # the first fit was of logarithms, so there is no step to limit
-            self.eta = eta
+        if self.of_logarithms:  # so there is no step to limit
+            self.eta, self.of_logarithms = eta, False
         return super().update(eta, loads)
 
     def _adapt(self) -> None:
+        # Without a floor, a few huge counts would hold all the weight.
+        least = np.exp(-np.clip(np.quantile(self.eta, CAPPED_QUANTILE), 0, LARGEST_PREDICTOR)) / 2
         for _ in range(4):  # scoring steps on the moment equation
             score, variance = self.score(self.eta[:, None])
             step = np.sum(score**2 - variance) / np.sum(variance**2)
-            self.dispersion = float(np.clip(self.dispersion + step, self.dispersion / 4, 4 * self.dispersion))
+            self.dispersion = float(
+                np.clip(self.dispersion + step, max(self.dispersion / 4, least), 4 * self.dispersion)
+            )
 
 
 class Survival(Response):

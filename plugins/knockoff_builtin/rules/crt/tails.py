@@ -72,7 +72,7 @@ class Sums:
         return 1 + excess * excess**2 / (excess**2 + chance + 1e-300)
 
     def observed_variance(self) -> np.ndarray:
-        """The same ratio from the rows' own squared scores, shrunk towards 1 as if by PRIOR_ROWS further rows.
+        """That ratio from the rows' own squared scores, shrunk towards 1 as if by PRIOR_ROWS more rows.
 
         It also guards against a few rows that are extreme in both u and e, at some cost to rare signals.
         """

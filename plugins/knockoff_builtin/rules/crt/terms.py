@@ -7,6 +7,7 @@ values and its normal scores. Each of these is tested. Gaps and products are onl
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -50,9 +51,24 @@ class Terms:
         self.tested = len(self.kind)
         self.row_sizes = np.log1p(np.einsum("ij,ij->i", self.raw.values, self.raw.values) / width)
         if self.missing is not None:
-            first = np.unique(np.packbits(self.missing, axis=0), axis=1, return_index=True)[1]
-            first = np.sort(first[self.missing[:, first].any(axis=0)])
-            self._add(standardise(self.missing[:, first]), GAP, -1)
+            self._add(self._gaps(self.missing), GAP, -1)
+
+    def _gaps(self, missing: np.ndarray) -> np.ndarray:
+        """Each pattern of missing cells, and each column's imputed cells, which may act differently."""
+        incomplete = np.flatnonzero(missing.any(axis=0))
+        patterns = np.unique(np.packbits(missing[:, incomplete], axis=0), axis=1, return_index=True)[1]
+        imputed = _centred_where_seen(self.law.values[:, incomplete], ~missing[:, incomplete])
+        imputed = imputed[:, np.einsum("ij,ij->j", imputed, imputed) > 1e-4 * self.n]
+        return standardise(np.hstack([missing[:, incomplete[np.sort(patterns)]], imputed]))
+
+    @cached_property
+    def unknown(self) -> np.ndarray:
+        """For each column, the variance of a missing cell about its imputed value."""
+        assert self.missing is not None
+        values, counts = self.law.values, self.missing.sum(axis=0)
+        imputed = np.einsum("ij,ij,ij->j", values, values, self.missing)
+        seen = (np.einsum("ij,ij->j", values, values) - imputed) / (self.n - counts)
+        return np.maximum(seen - imputed / np.maximum(counts, 1), 0.1 * seen)
 
     def _add(self, block: np.ndarray, kind: object, source: object, partner: object = -1) -> None:
         self.blocks.append(np.asfortranarray(block, self.law.values.dtype))

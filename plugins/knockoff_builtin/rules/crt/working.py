@@ -32,7 +32,8 @@ class Working:
     """One response's fit. `known` holds the intercept and the covariates, which are always in it.
 
     `chosen` lists the terms in the fit, and `design` holds their values after the known columns. `moments`
-    are those of the weighted terms, given the known columns.
+    are those of the weighted terms, given the known columns. `trust` is the share of its weight that a row
+    keeps, given its imputed cells.
     """
 
     def __init__(
@@ -67,8 +68,12 @@ class Working:
         return float(np.sum(self.rows.weights * (self.eta - before) ** 2) / self.rows.count / self.fit.noise)
 
     def _reweight(self) -> None:
-        self.target, weights = self.response.update(self.eta, self._loads())
-        before, self.rows = self.rows, self.rows.reweighted(weights, self.target - self.eta)
+        added, shared = self._lost()
+        loads = [self.terms.row_sizes, *([np.sqrt(added)] if added.any() else [])]
+        noise = self.fit.noise * self.rows.count / self.rows.weights.sum()
+        self.target, weights = self.response.update(self.eta, np.column_stack(loads))
+        self.trust = 1 / (1 + shared / (noise + added))
+        before, self.rows = self.rows, self.rows.reweighted(weights * self.trust, self.target - self.eta)
         if not (before.plain and self.rows.plain):
             self._whole = None
 
@@ -153,18 +158,22 @@ class Working:
         self.target = self.response.y
         self._aim()
 
-    def _loads(self) -> np.ndarray:
-        """What may make a row noisy: extreme cells, and gaps in the columns that matter."""
-        if self.terms.missing is None:
-            return self.terms.row_sizes[:, None]
-        own = self.chosen < self.terms.tested
-        effects = np.bincount(
-            self.terms.source[self.chosen[own]], self.fit.mean[own] ** 2, len(self.terms.owners)
-        )
-        lost = np.concatenate(
-            [self.terms.missing[rows] @ effects for rows in chunks(*self.terms.missing.shape)]
-        )
-        return np.column_stack([self.terms.row_sizes, np.sqrt(lost)])
+    def _lost(self) -> tuple[np.ndarray, np.ndarray]:
+        """The variance that each row's missing cells add to y, and the same for its imputation's errors.
+
+        An imputation is learnt from the rows that have the cell, and its error is shared by those that lack
+        it. So it counts as many times as there are of the second for each of the first.
+        """
+        terms, own = self.terms, self.chosen < self.terms.tested
+        if terms.missing is None:
+            return np.zeros(terms.n), np.zeros(terms.n)
+        effects = np.bincount(terms.source[self.chosen[own]], np.abs(self.fit.mean[own]), len(terms.owners))
+        rates, lost = terms.missing.mean(axis=0), effects**2 * terms.unknown
+        both = np.column_stack([lost, lost * rates / (1 - rates)])
+        added, shared = np.vstack(
+            [matmul(1.0 * terms.missing[rows], both) for rows in chunks(*terms.missing.shape)]
+        ).T
+        return added, shared
 
     def _known_effect(self) -> np.ndarray:
         return matmul(self.known, self.known_fit - self.known_slopes @ self.fit.mean)
