@@ -10,6 +10,7 @@ import numpy as np
 from knockoff_plugins.numerics.crt.blanking import Blanked, Innovations, blank
 from knockoff_plugins.numerics.linalg import cross, matmul
 
+from .link import beyond_link
 from .tails import Sums, student_z
 from .working import Working
 
@@ -84,7 +85,7 @@ def _separate_levels(work: Working, unit: np.ndarray, U: np.ndarray, inner: np.n
 
 def _inflation(work: Working, refit: Blanked) -> np.ndarray:
     """Of each sum's variance: the fit shrinks the residuals, and a refined innovation holds some misfit."""
-    spent = (len(refit.helpers) + work.known.shape[1]) / work.rows.weighted_count
+    spent = (len(refit.helpers) + work.known.shape[1] + work.link_bins) / work.rows.weighted_count
     return refit.inflation / max(1 - spent, 0.1)
 
 
@@ -94,6 +95,8 @@ def _z_scores(
     """`eta` has a column for each unit, and `owner` gives the unit of each column of U."""
     rows, response = work.rows, work.response
     score, variance = response.score(eta)
+    if work.link_bins:
+        score = beyond_link(score, eta, work.link_bins)
     jumps = response.jumps(eta, score)
     if rows.sampling is not None:
         sampling = rows.sampling[:, None]

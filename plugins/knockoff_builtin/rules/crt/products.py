@@ -8,6 +8,7 @@ the fit's residual, or if they predict another leader.
 from __future__ import annotations
 
 import numpy as np
+from scipy.special import chdtrc
 
 from knockoff_plugins.numerics.linalg import chunks, cross, gram, matmul, standardise
 
@@ -18,6 +19,9 @@ MOST_LEADERS, LEADING_CHANCE = 60, 0.2
 FOR_RESIDUAL, FOR_LEADER, MOST_PRODUCTS = 2.5, 4.5, 120
 # Dependence among the leaders is sought on this many rows.
 SAMPLE = 2000
+# A spline's knots are evenly spaced over this many standard deviations either way. It joins at the level
+# BENT.
+FEWEST_KNOTS, MOST_KNOTS, REACH, BENT = 5, 16, 2.5, 0.002
 
 
 def add_products(
@@ -31,6 +35,7 @@ def add_products(
     if not len(leaders):
         return
     factors, sources = terms.columns(leaders), terms.source[leaders]
+    _add_bumps(terms, sources, score)
     if np.ptp(known_effect) > 1e-6:
         factors = np.asfortranarray(np.column_stack([factors, standardise(known_effect)]), factors.dtype)
         sources = np.append(sources, -1)
@@ -48,6 +53,23 @@ def add_products(
     best = np.argsort(-strength, kind="stable")[: min(np.count_nonzero(strength > 1), MOST_PRODUCTS)]
     columns, new = _products(factors, left[best], right[best])
     terms.add_products(columns[:, new], sources[left[best[new]]], sources[right[best[new]]], len(left))
+
+
+def _add_bumps(terms: Terms, sources: np.ndarray, score: np.ndarray) -> None:
+    """Give a leader a linear spline, if the residual varies along it in a way that its curve does not catch."""
+    count = int(np.clip(terms.n ** (1 / 3) / 2, FEWEST_KNOTS, MOST_KNOTS))
+    for source in np.setdiff1d(sources[~terms.categorical[sources]], terms.splined):
+        place = np.clip((terms.law.values[:, source] / REACH + 1) / 2, 0, 1) * (count - 1)
+        nearest = np.rint(place).astype(np.intp)
+        sums, sizes = np.bincount(nearest, score), np.bincount(nearest)
+        if (used := np.flatnonzero(sizes)).size > 2 and chdtrc(
+            used.size - 1, terms.n * np.sum(sums[used] ** 2 / sizes[used])
+        ) < BENT:
+            bumps = standardise(np.maximum(1 - np.abs(place[:, None] - used), 0))
+            x = terms.law.values[:, [source]]
+            bumps = standardise(bumps - x * (cross(x.astype(float), bumps) / terms.n))
+            terms.splined.append(source)
+            terms.add_products(bumps, source, -1, 0)
 
 
 def _leaders(terms: Terms, chosen: np.ndarray, chance: np.ndarray) -> np.ndarray:

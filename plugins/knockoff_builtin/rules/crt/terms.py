@@ -44,7 +44,7 @@ class Terms:
             skewed = np.einsum("ij,ij->j", values, self.raw.values) < SAME_SCALE * self.n
         self.blocks: list[np.ndarray] = []
         self.kind, self.source, self.partner = np.empty((3, 0), np.int64)
-        self.products_tried = 0
+        self.products_tried, self.splined = 0, list[int]()
         self._add(values, np.where(skewed, SCORES, TREND), np.arange(width))
         self._add(self.raw.values[:, skewed], VALUES, np.flatnonzero(skewed))
         self._add(*self._curves())
@@ -96,7 +96,7 @@ class Terms:
             kept += numeric[part][bent].tolist()
         return curves[:, : len(kept)], CURVE, np.array(kept, np.int64)
 
-    def add_products(self, columns: np.ndarray, left: np.ndarray, right: np.ndarray, tried: int) -> None:
+    def add_products(self, columns: np.ndarray, left: object, right: object, tried: int) -> None:
         """Add products of the sources `left` and `right`, which were the best of `tried`."""
         self.products_tried = max(self.products_tried, tried)
         self._add(columns, PRODUCT, left, right)
@@ -105,7 +105,7 @@ class Terms:
     def kinds(self) -> Kinds:
         """How many terms each kind has, and what is expected of them."""
         counts = np.bincount(self.kind, minlength=len(EXPECTED))
-        counts[PRODUCT] = self.products_tried
+        counts[PRODUCT] = max(counts[PRODUCT], self.products_tried)
         expected = EXPECTED * (counts + 2) / (np.maximum(counts, len(self.owners)) + 2)
         return Kinds(counts, expected, np.arange(len(EXPECTED)) < CURVE)
 

@@ -10,6 +10,7 @@ from knockoff_plugins.numerics.crt.fit import Fit, Moments, improve
 from knockoff_plugins.numerics.linalg import chunks, cross, matmul
 from knockoff_plugins.numerics.ranks import mean_log_slope, normal_scores
 
+from .link import bins_needed
 from .products import add_products
 from .responses import Continuous, Response
 from .rows import Rows
@@ -60,6 +61,7 @@ class Working:
             if last:
                 break
         self._refit(STEPS_PER_ROUND, LAST_SWEEPS)
+        self.link_bins = bins_needed(response.score(self.eta[:, None])[0][:, 0], self.eta)
 
     def _refit(self, steps: int, last_sweeps: int = 0) -> float:
         """Gives the mean square by which the predictor moved, as a share of the noise."""

@@ -1,0 +1,38 @@
+"""Frees the scores of a wrong link: of any trend that they have along the fitted predictor.
+
+If y is a curved function of the predictor, any null column that is too would stand in for that curve.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.special import chdtrc
+
+# The predictor is cut into equal bins, one for this many rows, over this many standard deviations either way.
+ROWS_PER_BIN, FEWEST_BINS, MOST_BINS, REACH = 100, 8, 64, 4.0
+# The link is taken to be wrong at this level.
+LEVEL = 0.01
+
+
+def bins_needed(score: np.ndarray, eta: np.ndarray) -> int:
+    """The number of bins that `beyond_link` should use, or 0 if one fit's scores show no trend."""
+    count = int(np.clip(len(score) // ROWS_PER_BIN, FEWEST_BINS, MOST_BINS))
+    bins = _bins(eta[:, None], count)[0]
+    sums, squares = np.bincount(bins, score - score.mean()), np.bincount(bins, score**2)
+    used = squares > 0
+    return count if chdtrc(max(used.sum() - 2, 1), np.sum(sums[used] ** 2 / squares[used])) < LEVEL else 0
+
+
+def beyond_link(score: np.ndarray, eta: np.ndarray, count: int) -> np.ndarray:
+    """Each column of scores, less its straight-line fit on its own predictor within each bin."""
+    bins = (_bins(eta, count) + count * np.arange(eta.shape[1])[:, None]).ravel()
+    x, y, sizes = eta.T.ravel(), score.T.ravel(), np.maximum(np.bincount(bins), 1)
+    x, y = (each - (np.bincount(bins, each) / sizes)[bins] for each in (x, y))
+    slopes = np.bincount(bins, x * y) / (np.bincount(bins, x * x) + 1e-12)
+    return (y - slopes[bins] * x).reshape(eta.shape[::-1]).T
+
+
+def _bins(eta: np.ndarray, count: int) -> np.ndarray:
+    """A row of bins for each column."""
+    standard = (eta - eta.mean(axis=0)) / (eta.std(axis=0) + 1e-30)
+    return np.clip((standard.T / REACH + 1) * count / 2, 0, count - 1).astype(np.intp)
