@@ -56,7 +56,7 @@ def add_products(
 
 
 def _add_bumps(terms: Terms, sources: np.ndarray, score: np.ndarray) -> None:
-    """Give a leader a linear spline, if the residual varies along it in a way that its curve does not catch."""
+    """Give a leader a linear spline, if the residual still varies along it."""
     count = int(np.clip(terms.n ** (1 / 3) / 2, FEWEST_KNOTS, MOST_KNOTS))
     for source in np.setdiff1d(sources[~terms.categorical[sources]], terms.splined):
         place = np.clip((terms.law.values[:, source] / REACH + 1) / 2, 0, 1) * (count - 1)
