@@ -28,7 +28,7 @@ test: $(VENV)/installed-dev
 	$(RUN) pytest -q -n auto --dist loadfile $(TESTS)
 
 docs: $(VENV)/installed-docs
-	$(RUN) sphinx -q --fail-on-warning --keep-going docs build/manual
+	$(RUN) sphinx -q --fresh-env --fail-on-warning --keep-going docs build/manual
 	@echo The manual is build/manual/index.html
 
 # The tests, with each dependency at the lowest version that pyproject.toml allows. R and PyTorch are left out.

@@ -1,5 +1,7 @@
 """Sphinx's settings for the manual, which `make docs` builds."""
 
+import re
+
 import knockoff_plugins
 
 project = "knockoff-plugins"
@@ -34,6 +36,17 @@ sphinx_gallery_conf = {
     "download_all_examples": False,
     "notebook_extensions": set(),
     "write_computation_times": False,
+    "run_stale_examples": True,
+    "min_reported_time": 600,
     "show_signature": False,
     "abort_on_example_error": True,
 }
+
+
+def plain_bars(app, what, name, thing, options, lines):
+    """In our docstrings |z| is an absolute value, not one of reStructuredText's substitutions."""
+    lines[:] = [re.sub(r"(`+.*?`+)|\|", lambda found: found[1] or r"\|", line) for line in lines]
+
+
+def setup(app):
+    app.connect("autodoc-process-docstring", plain_bars)

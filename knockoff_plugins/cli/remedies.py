@@ -27,8 +27,8 @@ def flags_of(remedies: Iterable[Remedy]) -> list[str]:
 
 def _flags(keyword: str, value: object) -> Iterator[tuple[str, ...]]:
     flag = f"--{FLAGS.get(keyword, keyword.replace('_', '-'))}"
-    if (keyword, value) == ("clusters", False):
-        yield ("--independent",)
+    if value is False:
+        yield ("--independent" if keyword == "clusters" else f"--no-{flag[2:]}",)
     elif value is True:
         yield (flag,)
     elif keyword == "kfwer" and isinstance(value, tuple):

@@ -30,6 +30,7 @@ def add_structure_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--composition", nargs="*", metavar="COLUMN", help="these are parts of a whole (default: all numbers)"
     )
+    add("--no-composition", action="store_true", help="take shares that sum to one as they are")
     add(
         "--event-value",
         nargs="+",
@@ -83,11 +84,14 @@ def structure_settings(args: argparse.Namespace, names: list[str]) -> dict[str, 
     """The keywords that describe a table with these columns."""
     if args.clusters and args.independent:
         raise InputError("Give --clusters or --independent, not both.")
+    if args.no_composition and args.composition is not None:
+        raise InputError("Give --composition or --no-composition, not both.")
+    parts = True if args.composition == [] else columns_of(args, "composition", names) or None
     settings: dict[str, Any] = {flag: columns_of(args, flag, names) or None for flag in BESIDE}
     return settings | {
         "groups": _groups(args, names),
         "clusters": False if args.independent else settings["clusters"],
-        "composition": True if args.composition == [] else columns_of(args, "composition", names) or None,
+        "composition": False if args.no_composition else parts,
         "event": args.event_value,
         "missing": _marks(args.missing, names),
         "not_missing": _marks(args.not_missing, names),

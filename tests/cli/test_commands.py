@@ -258,7 +258,7 @@ def test_outcomes_join_by_sample_in_any_order(table, knockoffs, transposed):
         ("", {"clusters": ["subject"]}),
         ("--ignore subject", {"clusters": ["subject"]}),
         ("--features 'f*'", {"clusters": ["subject"]}),
-        ("--independent", {"clusters": False}),
+        ("--independent --no-composition", {"clusters": False, "composition": False}),
         ("--clusters f0 f1 --weights f2 --exposure F3", {"clusters": ["f0", "f1"], "exposure": ["f3"]}),
         ("--composition --response ordinal", {"composition": True, "response": "ordinal"}),
         ("--composition f1 f2 --event-value 2 3", {"composition": ["f1", "f2"], "event": ["2", "3"]}),
