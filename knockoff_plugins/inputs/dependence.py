@@ -19,7 +19,8 @@ from .response import Response
 from .serial import LONG_REACH, Serial, neighbours_alike, serial_dependence
 from .table import Table
 
-LEAST_ROWS, EXAMINED_ROWS, EXAMINED_COLUMNS, MOST_KNOWN = 40, 3000, 300, 400
+LEAST_ROWS, SCREENED_ROWS, EXAMINED_ROWS = 40, 500, 3000
+EXAMINED_COLUMNS, MOST_KNOWN = 300, 400
 # Labels with fewer rows each may be subjects. Those with more are adjusted for well enough as features.
 ROWS_PER_LEVEL = 10
 # Dependence of long reach gets a level for each stretch of rows, as batches would.
@@ -65,11 +66,15 @@ class _Examined:
     outcome: Response
     covariates: np.ndarray | None
 
+    def _cells(self, rows: np.ndarray) -> np.ndarray:
+        values = self.table.values
+        return values[rows] if len(self.numeric) == values.shape[1] else values[np.ix_(rows, self.numeric)]
+
     def along(self, rows: np.ndarray, stretches: np.ndarray | None = None) -> Serial | None:
         rows = rows[:EXAMINED_ROWS]
-        X = self.table.values[np.ix_(rows, self.numeric)]
-        if not neighbours_alike(X):
+        if not neighbours_alike(self._cells(rows[:SCREENED_ROWS])):
             return None
+        X = self._cells(rows)
         y, kind = self.outcome.values[rows], self.outcome.kind
         if kind == "survival" and np.ptp(np.sign(np.diff(y[:, 0]))) > 1:  # unless it is sorted by time
             y = null_residuals(y, kind).ravel()

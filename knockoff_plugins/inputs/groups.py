@@ -71,6 +71,8 @@ def links_of(labels: Iterable[Hashable | None]) -> list[tuple[int, int]]:
 
 def components(size: int, links: Any) -> np.ndarray:
     """A label for each item, shared by those that are linked, and numbered in order of appearance."""
+    if not len(links):
+        return np.arange(size)
     rows, columns = np.reshape(np.asarray(links, dtype=np.int64), (-1, 2)).T
     graph = sparse.coo_array((np.ones(len(rows)), (rows, columns)), shape=(size, size))
     return pd.factorize(connected_components(graph, directed=False)[1])[0]

@@ -7,10 +7,11 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-# Agreeing rows are copies when a table of independent columns would hold fewer such pairs than this.
+# Agreeing rows are copies when a table of independent columns would hold at most this share of such pairs.
 IMPROBABLE = 1e-3
 # Copies share their y. This share of the repeated features may come with another y, as retests do.
 MOST_RETESTED = 0.1
+EXAMINED_ROWS = 20_000
 
 
 def identical_rows(columns: Sequence[np.ndarray], rows: np.ndarray) -> np.ndarray | None:
@@ -44,12 +45,16 @@ def beyond_chance(columns: Sequence[np.ndarray], rows: np.ndarray, codes: np.nda
     A row must be improbable under independent columns. Correlated columns agree more often than that, but
     then distinct rows often agree in half of the columns too.
     """
-    distinct, repeated = rows[first_of_each(codes)], np.bincount(codes) > 1
-    log_chance = np.zeros(len(distinct))
+    distinct, improbable = rows[first_of_each(codes)], np.bincount(codes) > 1
+    repeated, sample = distinct[improbable], distinct[:: -(-len(distinct) // EXAMINED_ROWS)]
+    log_chance = np.zeros(len(repeated))
     for column in columns:
-        own = pd.factorize(column[distinct], use_na_sentinel=False)[0]
-        log_chance += np.log(np.maximum(np.bincount(own)[own] - 1, 1 / len(own) ** 2) / len(own))
-    improbable = repeated & (log_chance < np.log(IMPROBABLE / len(distinct) ** 2))
+        seen, cells = np.sort(column[sample]), column[repeated]
+        others = np.searchsorted(seen, cells, "right") - np.searchsorted(seen, cells) - 1
+        log_chance += np.log(np.maximum(others, 1 / len(seen)) / len(seen))
+    improbable[improbable] = log_chance < np.log(IMPROBABLE * len(repeated) / len(distinct) ** 2)
+    if not improbable.any():
+        return improbable
     halves = [identical_rows(half, distinct) for half in _halves(columns)]
     near = min(0 if half is None else np.count_nonzero(np.bincount(half)[half] > 1) for half in halves)
     return improbable & (improbable.sum() > near or near < 0.01 * len(distinct))

@@ -61,8 +61,7 @@ def read_response(y: Any, kind: str, table: Table) -> Response:
 def read_raw_response(y: Any, kind: str, X: Table, event: Any, marks: Marks, notes: list[str]) -> RawResponse:
     """y in the order of the rows of X. `event` is the status that means an observed event."""
     require_choice("response", kind, ("auto", *RESPONSE_KINDS))
-    frame = _as_frame(y)
-    table = aligned(X, replace(read_with_faults(frame, "y", marks), index=pandas_index(y)), "y", notes)
+    table = aligned(X, _as_table(y, marks), "y", notes)
     faults = [*table.faults.values(), *code_faults(table, np.arange(len(table.names)), marks)]
     faults += [_unknown_class(table, j, marks) for j in table.levels if j not in table.faults]
     # y cannot be left out, so that remedy does not apply.
@@ -85,9 +84,18 @@ def read_raw_response(y: Any, kind: str, X: Table, event: Any, marks: Marks, not
         )
     if event is not None:
         raise InputError("An event value belongs to a survival response, but y has no time and status.")
-    if getattr(frame.dtypes.iloc[0], "ordered", False):
+    if table.levels and getattr(_as_frame(y).dtypes.iloc[0], "ordered", False):
         return RawResponse(table, "ordinal" if kind == "auto" and len(table.levels[0]) > 2 else kind)
     return RawResponse(_by_leading_number(table) if kind == "ordinal" and table.levels else table, kind)
+
+
+def _as_table(y: Any, marks: Marks) -> Table:
+    is_vector = isinstance(y, pd.Series) or (type(y) is np.ndarray and y.ndim == 1)
+    if is_vector and isinstance(y.dtype, np.dtype) and y.dtype.kind in "fiub" and not marks.any and len(y):
+        values = np.asarray(y, np.float64)[:, None]
+        if not np.isinf(values).any():  # the usual case, without the cost of a data frame
+            return Table(values, [getattr(y, "name", None) or "y"], {}, pandas_index(y))
+    return replace(read_with_faults(_as_frame(y), "y", marks), index=pandas_index(y))
 
 
 def _as_frame(y: Any) -> pd.DataFrame:

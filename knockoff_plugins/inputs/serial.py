@@ -41,8 +41,10 @@ class Serial:
 def neighbours_alike(X: np.ndarray) -> bool:
     """A quick screen, which independent rows in random order rarely pass."""
     n, p = X.shape
-    S = rank_scores(X) if np.isnan(X.min()) else standardise(X)
-    z = np.einsum("ij,ij->j", S[1:], S[:-1]) / np.sqrt(n)
+    with np.errstate(all="ignore"):
+        S = X - X.mean(axis=0)
+        S = rank_scores(X) if np.isnan(S[0]).any() else S
+        z = np.nan_to_num(np.einsum("ij,ij->j", S[1:], S[:-1]) / np.einsum("ij,ij->j", S, S)) * np.sqrt(n)
     return bool(z.max() > CLEAR + 1 or z.mean() > max(3 / np.sqrt(p), 0.02 * np.sqrt(n)))
 
 

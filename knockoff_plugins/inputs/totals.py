@@ -17,6 +17,8 @@ from ..numerics.linalg import cross, matmul, standardise
 
 TOTAL_NAME = re.compile(r"(?i)tot|sum|score|mean|av(?:era)?g|overall|composite")
 MOST_SUSPECTS, MOST_PARTS, EXAMINED_ROWS = 6, 60, 300
+# The variance of a sum of two like columns, or of their mean, differs from theirs by a factor near 2.
+UNUSUAL = 1.7
 # Each round of the pursuit swaps the worse half of its columns for those that best explain what is left.
 ROUNDS = 4
 
@@ -24,25 +26,27 @@ ROUNDS = 4
 def candidate_sets(X: np.ndarray, names: list[Hashable]) -> Iterator[tuple[int, np.ndarray]]:
     """A column, and others of which it may be the sum. The caller must check that."""
     rows = X[:: -(-len(X) // EXAMINED_ROWS)]
-    rows = rows / np.abs(rows).max()
-    rows -= rows.mean(axis=0)
-    suspects = _suspects(rows, names)
+    with np.errstate(all="ignore"):
+        rows = rows - rows.mean(axis=0)
+        spreads = np.einsum("ij,ij->j", rows, rows)
+    if not 0 < spreads.max() < np.inf:
+        return
+    suspects = _suspects(spreads, names)
     yield from _runs(rows, suspects)
-    S = standardise(rows)
+    S = standardise(rows) if suspects else rows
     for j in suspects:
         if (parts := _pursued(S, j)) is not None:
             yield j, parts
 
 
-def _suspects(centred: np.ndarray, names: list[Hashable]) -> list[int]:
-    """Columns named like a total, the most and the least variable, and those at either end."""
-    spreads = np.einsum("ij,ij->j", centred, centred)
-    named = [j for j, name in enumerate(names) if TOTAL_NAME.search(str(name))]
+def _suspects(spreads: np.ndarray, names: list[Hashable]) -> list[int]:
+    """Columns named like a total, and those whose spread is unusual: the extremes, and the table's ends."""
     order, usual = np.argsort(-spreads), np.median(spreads)
-    odd = [j for j in order[:3] if spreads[j] > 1.8 * usual] + [
-        j for j in order[-1:] if spreads[j] < usual / 1.8
-    ]
-    return list(dict.fromkeys(map(int, [*named[-3:], len(names) - 1, *odd, 0])))[:MOST_SUSPECTS]
+    standardised = spreads[order[0]] < 1.01 * spreads[order[-1]]  # then no spread stands out
+    places = [len(names) - 1, *order[:3], order[-1], 0]
+    odd = [j for j in places if standardised or not usual / UNUSUAL < spreads[j] < usual * UNUSUAL]
+    named = [j for j, name in enumerate(names) if TOTAL_NAME.search(str(name))]
+    return list(dict.fromkeys(map(int, [*named[-3:], *odd])))[:MOST_SUSPECTS]
 
 
 def _runs(centred: np.ndarray, suspects: list[int]) -> Iterator[tuple[int, np.ndarray]]:

@@ -94,6 +94,11 @@ def test_copied_rows_count_once(y):
     assert len(dataset(*copied, clusters=False).X) == 700
 
 
+def test_copies_are_found_among_few_coarse_columns():
+    X = np.random.default_rng(0).integers(2, size=(400, 4))
+    assert dataset(np.tile(X, (2, 1)), np.tile(Y, 2)).kept.sum() == 400
+
+
 @pytest.mark.parametrize(
     "X",
     [

@@ -57,15 +57,13 @@ def refit(data: Dataset, columns: np.ndarray, cautious: bool) -> Refit:
     n, outcome = len(data.X), data.outcome
     classes = outcome.classes[1:] if outcome.kind == "multiclass" else [None]
     adjusted, width = adjusting_terms(data), int(term_counts(data)[columns].sum())
-    if n < (needed := width + adjusted.shape[1] + 2):
+    width += np.count_nonzero(data.table.incomplete[columns] & (data.table.level_counts()[columns] > 0))
+    size = (width + adjusted.shape[1] + 1) * len(classes)
+    if n <= size:
         raise InputError(
-            f"A regression on {needed - 2} terms needs {needed} rows or more, but there are {n}."
+            f"A regression with {size} coefficients needs {size + 1} rows or more, but there are {n}."
         )
-    require_memory(
-        8.0 * (n + needed * len(classes)) * needed * len(classes),
-        f"A regression on {needed - 2} terms",
-        "Use fewer columns.",
-    )
+    require_memory(8.0 * (n + size) * size, f"A regression with {size} coefficients", "Use fewer columns.")
     terms, values = _terms(data, columns)
     S, deviations = standardised_with_gaps(values)
     free = _independent(np.hstack([adjusted, np.nan_to_num(S)]))[adjusted.shape[1] :]
@@ -75,10 +73,12 @@ def refit(data: Dataset, columns: np.ndarray, cautious: bool) -> Refit:
     kept = [term for term, is_free in zip(terms, free, strict=True) if is_free]
     shown = np.flatnonzero(np.repeat([term is not None for term in kept], len(classes)))
     scale = standardise_in_place(outcome.values[:, None].copy())[1] if outcome.kind == "continuous" else 1.0
+    with np.errstate(over="ignore"):
+        units = np.repeat(scale / deviations[free], len(classes))[shown]
     return Refit(
         [Term(term.column, term.level, each) for term in kept if term is not None for each in classes],
         *_pooled(fits, shown),
-        np.repeat(scale / deviations[free], len(classes))[shown],
+        units,
     )
 
 
@@ -124,6 +124,6 @@ def _pooled(fits: list[Fit], shown: np.ndarray) -> tuple[np.ndarray, np.ndarray,
     if count == 1:
         return estimates[0], within, freedom
     between = (1 + 1 / count) * np.atleast_2d(np.cov(estimates.T))
-    lost = between.diagonal() / (within + between).diagonal()
+    lost = np.minimum(between.diagonal() / (within + between).diagonal(), 0.999)
     freedom = 1 / (lost**2 / (count - 1) + 1 / (freedom * (1 - lost)))
     return estimates.mean(axis=0), within + between, np.maximum(freedom, 1.0)

@@ -40,7 +40,10 @@ def fit(S: np.ndarray, data: Dataset, cautious: bool) -> Fit:
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         params, information, scores, curvatures = _maximised(S, data)
     wanted = slice(width * (len(data.outcome.classes) - 1 if kind == "multiclass" else 1))
-    inverse = linalg.inv(information + 1e-10 * information.diagonal().max() * np.eye(len(params)))
+    values, vectors = linalg.eigh(information)
+    inverse = (
+        vectors / np.maximum(values, 1e-12 * max(values[-1], 1.0)) @ vectors.T
+    )  # finite if classes separate
     by_model, freedom = inverse[wanted, wanted], float(n - width - 1)
     if data.clusters is None and data.weights is None and kind != "count" and not cautious:
         return Fit(params[wanted], by_model, np.full(len(by_model), freedom))
@@ -78,8 +81,11 @@ def _maximised(S: np.ndarray, data: Dataset) -> tuple[np.ndarray, np.ndarray, np
     fitted = model.fit(maxiter=40)
     # Without a floor, the rounding errors of an exact fit would be tested against each other.
     scale = max(fitted.scale, 1e-16)
-    params, curvatures = fitted.params, model.hessian_factor(fitted.params, scale)
-    return params, -model.hessian(params, scale), model.score_obs(params, scale), curvatures
+    curvatures, residuals = (
+        weights * model.family.variance(fitted.mu) / scale,
+        weights * (y - fitted.mu) / scale,
+    )
+    return fitted.params, (exog.T * curvatures) @ exog, exog * residuals[:, None], curvatures
 
 
 def _cluster_sums(A: np.ndarray, clusters: np.ndarray) -> np.ndarray:
