@@ -11,6 +11,7 @@ from .api.result import Result as Result
 from .api.selector import KnockoffSelector as KnockoffSelector
 from .api.stages import compute_statistic as compute_statistic
 from .api.stages import sample_knockoffs as sample_knockoffs
+from .api.summary import summary_filter as summary_filter
 from .checking.calibration import Calibration as Calibration
 from .checking.calibration import calibrate as calibrate
 from .checking.diagnosis import Diagnosis as Diagnosis
@@ -36,6 +37,7 @@ from .contract.specs import hookimpl as hookimpl
 from .contract.study import ColumnLaws as ColumnLaws
 from .contract.study import Scores as Scores
 from .contract.study import Study as Study
+from .contract.summary import Summary as Summary
 from .errors import InputError as InputError
 from .errors import KnockoffError as KnockoffError
 from .errors import KnockoffWarning as KnockoffWarning

@@ -13,11 +13,12 @@ from .errors import (
 )
 from .inputs.dataset import make_dataset
 from .inputs.groups import components
-from .parallel import limited, repeat, thread_budget
+from .parallel import limited, on_cluster, repeat, thread_budget
 from .parallel.limits import require_memory
 from .parallel.progress import progress
 from .pipeline.seeds import stream, to_seed
 from .pipeline.thresholds import SLACK, bh_levels, e_bh_levels, e_values, threshold_before
+from .results import markup
 from .results.writing import write_atomically
 
 __all__ = [
@@ -30,7 +31,9 @@ __all__ = [
     "limited",
     "listing",
     "make_dataset",
+    "markup",
     "note",
+    "on_cluster",
     "progress",
     "repeat",
     "require_choice",

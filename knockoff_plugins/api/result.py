@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..contract.decision import Decision
-from ..errors import require_choice, require_level
+from ..errors import InputError, require_choice, require_level
 from ..inputs.assumptions import qualified
 from ..inputs.dataset import Dataset
 from ..pipeline.direction import directions
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 class Result(Findings):
     __doc__ = Findings.__doc__
 
-    _source: Source
+    _source: Source | None
 
     @classmethod
     def of(cls, data: Dataset, plan: Plan, decision: Decision, seed: int, notes: list[str]) -> Result:
@@ -71,6 +71,8 @@ class Result(Findings):
             NaN. ``attrs["reference"]`` has each category's first level.
         """
         require_level("level", level)
+        if self._source is None:
+            raise InputError("Effects in the user's units need the rows, and this run had only z-scores.")
         return self._source.effects(level)
 
     def plot(self, ax: Axes | None = None, *, kind: str = "statistics") -> Axes:

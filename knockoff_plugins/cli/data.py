@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError, KnockoffWarning
 from .names import find_column, match_columns
-from .output import add_output_arguments, check_writable, deliver, run_record
+from .output import add_output_arguments, check_writable, deliver, ending_in, run_record
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,6 +21,7 @@ __all__ = [
     "add_output_arguments",
     "check_writable",
     "deliver",
+    "ending_in",
     "find_column",
     "load_data",
     "match_columns",

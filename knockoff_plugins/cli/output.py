@@ -142,9 +142,8 @@ def as_table(kind: str, frame: pd.DataFrame, record: dict[str, Any]) -> str:
     texts = frame.select_dtypes(exclude=["number", "bool"])
     inert = {name: column.map(_inert) for name, column in texts.items()}
     # The list of selected names could outgrow a spreadsheet's cell, and the rows say the same.
-    runs = [as_json({key: value for key, value in record.items() if key != "selected"})] + [""] * (
-        len(frame) - 1
-    )
+    run = as_json({key: value for key, value in record.items() if key != "selected"})
+    runs = [run, *[""] * len(frame)][: len(frame)]
     sheet = frame.assign(**inert, seed=record["seed"], run=runs)
     return sheet.to_csv(index=False, sep="\t" if kind == "tsv" else ",", lineterminator="\n")
 

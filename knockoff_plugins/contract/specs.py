@@ -158,6 +158,8 @@ class SamplerSpec(Spec):
     laws
         For rules that need no knockoffs: a function, or ``"module:function"``, that takes the design and
         those of the target's options that apply, and gives a list of `ColumnLaws`.
+    example
+        Gives a table for the conformance checks, if Gaussian columns do not suit it.
     """
 
     role: ClassVar[str] = "sampler"
@@ -168,6 +170,7 @@ class SamplerSpec(Spec):
     covariates: bool = False
     missing: bool = False
     categorical: bool = False
+    example: Callable[[], Any] | None = None
     laws: Callable[..., Any] | str | None = None
 
     def __post_init__(self) -> None:
@@ -190,6 +193,8 @@ class RuleSpec(Spec):
         The response kinds that it handles.
     groups, clusters, weights, exposure
         Which parts of a `Study` it honours. The core refuses to send it the others.
+    on_moments
+        For `summary_filter`: a second target, which takes a `Summary`. None if the rule needs the rows.
     """
 
     role: ClassVar[str] = "rule"
@@ -200,6 +205,7 @@ class RuleSpec(Spec):
     clusters: bool = False
     weights: bool = False
     exposure: bool = False
+    on_moments: Callable[..., Any] | str | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()

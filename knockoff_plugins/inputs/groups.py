@@ -88,9 +88,6 @@ def correlated_clusters(X: np.ndarray) -> list[tuple[int, int]]:
 
     A cluster lies within one connected component of the strong correlations, so no p × p matrix is needed.
     """
-    from scipy.cluster.hierarchy import fcluster, linkage
-    from scipy.spatial.distance import squareform
-
     n, p = X.shape
     if p < 2:
         return []
@@ -104,8 +101,16 @@ def correlated_clusters(X: np.ndarray) -> list[tuple[int, int]]:
     for members in members_of(connected):
         for part in chunks(len(members) if len(members) > 1 else 0, 1, LARGEST_CLUSTERED):
             columns = members[part]
-            distances = squareform((1 - np.abs(gram(S[:, columns], 1 / n))).clip(0), checks=False)
-            if len(distances):
-                clusters = fcluster(linkage(distances, "average"), 1 - AUTO_CORRELATION, "distance")
-                links += [(columns[a], columns[b]) for a, b in links_of(clusters)]
+            links += [(columns[a], columns[b]) for a, b in cluster_links(gram(S[:, columns], 1 / n))]
     return links
+
+
+def cluster_links(correlations: np.ndarray) -> list[tuple[int, int]]:
+    """As `correlated_clusters`, from the correlations."""
+    from scipy.cluster.hierarchy import fcluster, linkage
+    from scipy.spatial.distance import squareform
+
+    distances = squareform((1 - np.abs(correlations)).clip(0), checks=False)
+    if not len(distances):
+        return []
+    return links_of(fcluster(linkage(distances, "average"), 1 - AUTO_CORRELATION, "distance"))

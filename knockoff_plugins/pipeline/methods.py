@@ -15,6 +15,7 @@ from ..contract.problem import Design, Problem
 from ..contract.registry import registry
 from ..contract.specs import RESPONSES, SamplerSpec, Spec, StatisticSpec
 from ..contract.study import Study
+from ..contract.summary import Summary
 from ..errors import InputError, KnockoffError, KnockoffWarning, LimitError, PluginError
 
 S = TypeVar("S", bound=Spec)
@@ -44,7 +45,7 @@ class Method(Generic[S]):
         except Exception as error:
             raise PluginError(f"The {self.spec.label} failed: {type(error).__name__}: {error}") from error
 
-    def __call__(self, data: Design | Problem | Study) -> Any:
+    def __call__(self, data: Design | Problem | Study | Summary) -> Any:
         with self.blamed():
             return self.spec.load()(data, **self.options)
 

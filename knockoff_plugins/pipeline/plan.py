@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from ..contract.choice import Request
@@ -64,11 +64,9 @@ def choose_rule(data: Dataset, settings: Settings, response: str) -> Method[Rule
     method = _named_or_chosen(RuleSpec, settings, needs=needs, response=response)
 
     def misfit(spec: RuleSpec) -> str | None:
-        unused = [name for name in RULE_KEYWORDS if name not in spec.takes]
-        unused += ["statistic", "statistic_options"] if spec.uses == "laws" else []
         faults = [f"does not handle a {response} response"] if response not in spec.responses else []
         faults += [f"does not support {need}" for need in needs if not getattr(spec, need)]
-        faults += [f"does not take {name}" for name in unused if name in given]
+        faults += [f"does not take {name}" for name in _unused_keywords(spec) if name in given]
         return next(iter(faults), None)
 
     if fault := misfit(method.spec):
@@ -78,6 +76,23 @@ def choose_rule(data: Dataset, settings: Settings, response: str) -> Method[Rule
         message = f"The {method.spec.label}{why} {fault}. {advice}"
         raise _for_dependence(data, message) if fault.endswith("clusters") else InputError(message)
     return method
+
+
+def choose_rule_on_moments(settings: Settings) -> Method[RuleSpec]:
+    """As `choose_rule`, for a run without rows. The method calls the rule's `on_moments`."""
+    method = _named_or_chosen(RuleSpec, settings, response="continuous")
+    spec = method.spec
+    if spec.on_moments is None:
+        able = listing(each.name for each in registry().listed(RuleSpec) if each.on_moments)
+        raise InputError(f"The {spec.label} needs the rows. These work from z-scores: {able}.")
+    if unused := [name for name in _unused_keywords(spec) if name in settings.given()]:
+        raise InputError(f"The {spec.label} does not take {unused[0]}.")
+    return replace(method, spec=replace(spec, target=spec.on_moments))
+
+
+def _unused_keywords(spec: RuleSpec) -> list[str]:
+    of_scores = ["statistic", "statistic_options"] if spec.uses == "laws" else []
+    return [name for name in RULE_KEYWORDS if name not in spec.takes] + of_scores
 
 
 def choose_sampler(data: Dataset, settings: Settings, rule: RuleSpec | None = None) -> Method[SamplerSpec]:

@@ -41,7 +41,7 @@ class Draws:
 def decide(plan: Plan, model: Model, data: Dataset, seed: int, threads: int) -> Decision:
     """Run the plan's rule on a data set with a response."""
     study = _study(plan, model, data, seed, threads)
-    return _checked(plan.rule(study), len(study.names), plan.rule.spec.label)
+    return checked_decision(plan.rule(study), len(study.names), plan.rule.spec.label)
 
 
 def unit_names(data: Dataset) -> list[str]:
@@ -86,7 +86,8 @@ def _study(plan: Plan, model: Model, data: Dataset, seed: int, threads: int) -> 
     )
 
 
-def _checked(decision: object, units: int, label: str) -> Decision:
+def checked_decision(decision: object, units: int, label: str) -> Decision:
+    """What a rule returned, if it keeps the contract."""
     if not isinstance(decision, Decision):
         raise PluginError(f"The {label} must return a Decision, not {type(decision).__name__}.")
     for name in ("evidence", "q_values", "statistics", "p_values", "e_values", "frequencies"):

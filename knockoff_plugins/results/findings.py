@@ -16,7 +16,7 @@ CAUTION = "Choose such settings before seeing a result: changing them to get dis
 
 
 def _setting(name: str, unset: Any = None) -> Any:
-    return property(lambda result: unset if result.settings[name] is None else result.settings[name])
+    return property(lambda result: unset if result.settings.get(name) is None else result.settings[name])
 
 
 def _method(role: str) -> Any:
@@ -92,7 +92,7 @@ class Findings:
     notes: list[str]
     settings: dict[str, Any]
 
-    fdr, seed, response = _setting("fdr"), _setting("rng"), _setting("response")
+    fdr, seed, response = _setting("fdr"), _setting("rng"), _setting("response", "continuous")
     offset, copies, draws = _setting("offset", 1), _setting("copies", 1), _setting("draws", 1)
     rule, sampler, statistic = _method("rule"), _method("sampler"), _method("statistic")
     threshold, error_rate = _decided("threshold"), _decided("error_rate")

@@ -107,7 +107,7 @@ def facts(result: Findings) -> list[tuple[str, str]]:
     return [
         ("Data", _data(result)),
         ("Rule", method("rule")),
-        ("Sampler", listing([method("sampler"), *counts])),
+        *([("Sampler", listing([method("sampler"), *counts]))] if result.sampler else []),
         *([("Statistic", method("statistic"))] if result.statistic else []),
         ("Seed", str(result.seed)),
         ("Guarantee", result.guarantee),

@@ -36,7 +36,8 @@ GRAM_ERROR = 1e-6
 
 def sampler_checks(method: Method[SamplerSpec], X: Any = None) -> list[Check]:
     """The checks that apply to what this sampler declares."""
-    spec, table = method.spec, _gaussian_table() if X is None else read_table(X).values
+    spec = method.spec
+    table = read_table((spec.example or _gaussian_table)() if X is None else X).values
     subject = Subject(method, table)
     variants: dict[str, Callable[[], Subject]] = {
         "groups": partial(replace, subject, groups=np.arange(table.shape[1]) // 2),

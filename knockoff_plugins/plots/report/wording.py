@@ -61,7 +61,9 @@ def methods(result: Findings, effects: pd.DataFrame | None) -> tuple[str, list[s
             if (value := result.settings.get(setting)) is not None and value is not False
         ),
         decision.method or f"Variables were selected by the rule {result.rule!r}.",
-        f"The variables' joint distribution was modelled by the sampler {result.sampler!r}.",
+        f"The variables' joint distribution was modelled by the sampler {result.sampler!r}."
+        if result.sampler
+        else "Only z-scores and correlations were used.",
         f"With {result.error_rate}, {decision.chosen.sum():,} of the {units} were selected.",
     ]
     references = list(decision.references)

@@ -6,6 +6,7 @@ RULES = [
     kp.RuleSpec(
         name="crt",
         target=f"{__name__}.crt:crt",
+        on_moments=f"{__name__}.crt_moments:crt_on_moments",
         summary="Each feature against its law given the others: no least selection, and no random draw",
         uses="laws",
         responses=kp.RESPONSE_KINDS,
@@ -24,6 +25,7 @@ RULES = [
     kp.RuleSpec(
         name="threshold",
         target=f"{__name__}.threshold:threshold",
+        on_moments=f"{__name__}.threshold:threshold",
         summary="The knockoff filter: features that beat their knockoffs, with knockoff+, PFER or k-FWER",
         takes=("offset", "draws", "copies", "pfer", "kfwer"),
         responses=kp.RESPONSE_KINDS,

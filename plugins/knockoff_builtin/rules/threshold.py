@@ -29,7 +29,7 @@ REFERENCES = (
 )
 
 
-def threshold(study: kp.Study) -> kp.Decision:
+def threshold(study: kp.Study | kp.Summary) -> kp.Decision:
     """Knockoff+, or the rule for ``pfer`` or ``kfwer``, on one draw of knockoffs or several."""
     draws, copies = study.settings.get("draws", 1), study.settings.get("copies", 1)
     rate = error_rate(study.fdr, **study.settings)
