@@ -16,7 +16,12 @@ from knockoff_plugins.contract.registry import registry
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-PACKAGES = [ROOT / "knockoff_plugins", ROOT / "plugins/knockoff_builtin", ROOT / "r_bridge/knockoff_r"]
+PACKAGES = [
+    ROOT / "knockoff_plugins",
+    ROOT / "plugins/knockoff_builtin",
+    ROOT / "plugins/knockoff_genetics",
+    ROOT / "r_bridge/knockoff_r",
+]
 BLOCK = re.compile(r"^```(.*)\n((?s:.*?))^```$", re.MULTILINE)
 # Pages that make their own files, so that their command lines can run too.
 WITH_COMMANDS = ("cli.md", "quickstart.md")

@@ -1,0 +1,5 @@
+"""Genetics: from genotypes or summary statistics to loci. Each name loads at first use."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,9 @@
+from .files.formats import read_genotypes as read_genotypes
+from .files.panel import Panel as Panel
+from .files.panel import prepare_panel as prepare_panel
+from .files.phenotypes import read_phenotypes as read_phenotypes
+from .files.summary import read_summary as read_summary
+from .from_summary import select_summary as select_summary
+from .genotypes import Genotypes as Genotypes
+from .loci import Loci as Loci
+from .selection import select as select

@@ -1,0 +1,1 @@
+"""Files: genotypes, phenotypes, summary statistics and prepared panels."""

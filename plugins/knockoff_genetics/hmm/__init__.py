@@ -1,0 +1,1 @@
+"""The hidden Markov model of haplotypes, as in fastPHASE (Scheet and Stephens 2006), and its knockoffs."""
