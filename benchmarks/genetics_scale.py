@@ -136,9 +136,7 @@ def knockoffs() -> None:
         fitted = time.process_time()
         model.knockoffs(calls, np.arange(WINDOW + 1), rng)
         rate = calls.size / (time.process_time() - fitted) / 1e6
-        print(
-            f"{states} states: {rate:.1f} million genotypes a CPU second; fit of {WINDOW} SNPs {fitted - start:.1f} s"
-        )
+        print(f"{states} states: {rate:.1f} million genotypes a CPU second; fitted in {fitted - start:.1f} s")
 
 
 def main() -> None:

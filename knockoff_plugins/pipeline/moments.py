@@ -145,7 +145,7 @@ class GhostDraws:
             Z = ghosts.sample(block.z, stream(self.seed, "sample", key))
             scores = self._scored(ghosts, Z, local, key)
             parts[:, units] = scores.W, scores.real, scores.knockoff
-        return Scores(*parts, separation=np.full(parts.shape[1], np.inf))
+        return Scores(parts[0], parts[1], parts[2], separation=np.full(parts.shape[1], np.inf))
 
     def _scored(self, ghosts: Ghosts, Z: np.ndarray, units: np.ndarray, key: int) -> Scores:
         if self.statistic:

@@ -45,7 +45,7 @@ def tally(calls: np.ndarray) -> np.ndarray:
             ones = np.int32(ones + (row[i] == 1))
             twos = np.int32(twos + (row[i] == 2))
             missing = np.int32(missing + (row[i] < 0))
-        seen = len(row) - missing
+        seen = len(row) - int(missing)
         mean = (ones + 2.0 * twos) / max(seen, 1)
         totals[j, 0], totals[j, 1] = seen, mean
         totals[j, 2] = (seen - ones - twos) * mean**2 + ones * (1 - mean) ** 2 + twos * (2 - mean) ** 2

@@ -49,8 +49,8 @@ def candidates(
     for lead in np.argsort(-shares, kind="stable")[: np.count_nonzero(shares >= LEAST_TO_START)]:
         if not free[lead]:
             continue
-        members = _grow(lead, included, np.flatnonzero(free & (np.abs(R[lead]) >= LEAST_LINK)), 1 - fdr / 2)
-        members = np.flatnonzero(free & (np.abs(R[members]).max(axis=0) >= COPY_R))
+        grown = _grow(lead, included, np.flatnonzero(free & (np.abs(R[lead]) >= LEAST_LINK)), 1 - fdr / 2)
+        members = np.flatnonzero(free & (np.abs(R[grown]).max(axis=0) >= COPY_R))
         covering = included[:, members].any(axis=1)
         if covering.mean() >= LEAST_PROBABILITY:
             free[members] = False

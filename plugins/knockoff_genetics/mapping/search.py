@@ -99,7 +99,7 @@ class Search:
 
     def settle(self, fit: Fit) -> Fit:
         """Alternate between the leads and the rest of the model, with one pass over the SNPs a round."""
-        seen = set()
+        seen: set[bytes] = set()
         while len(seen) < MOST_ROUNDS:
             seen.add(fit.leads.tobytes())
             if (leads := self._next_leads(fit)).tobytes() in seen:
