@@ -85,9 +85,11 @@ def e_values(W: np.ndarray, level: float, copies: int) -> np.ndarray:
 
 def bh_levels(p: np.ndarray) -> np.ndarray:
     """For each p-value, the least level at which Benjamini and Hochberg's procedure selects it."""
-    from scipy.stats import false_discovery_control
-
-    return false_discovery_control(np.minimum(p, 1.0))
+    # scipy.stats has this too, but importing it would add a third to the time of a small run of the command.
+    order, levels = np.argsort(p), np.empty(len(p))
+    needed = p[order] * len(p) / np.arange(1, len(p) + 1)
+    levels[order] = np.minimum.accumulate(needed[::-1])[::-1].clip(max=1.0)
+    return levels
 
 
 def e_bh_levels(e: np.ndarray) -> np.ndarray:

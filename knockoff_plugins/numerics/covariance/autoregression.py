@@ -141,7 +141,7 @@ class _Wide:
 
 def _screened_regressions(R: np.ndarray, n: int) -> tuple[sparse.csr_array, np.ndarray]:
     """Regress each column of unit norm on the earlier ones that correlate most with it."""
-    p, penalty, single = R.shape[1], _penalty(n, R.shape[1]), R.astype(np.float32)
+    p, penalty, single = R.shape[1], _penalty(n, R.shape[1]), R.astype(np.float32, copy=False)
     most = support_limit(n, SCREENED)
     predictors, weights = np.zeros((p, most), np.int64), np.zeros((p, most))
     variances, sizes = np.empty(p), np.empty(p, np.int64)
@@ -150,9 +150,10 @@ def _screened_regressions(R: np.ndarray, n: int) -> tuple[sparse.csr_array, np.n
         for j, strength in enumerate(strengths.T, part.start):
             near = np.flatnonzero(strength[:j] > 0.7 * penalty)
             near = np.append(near[np.argsort(-strength[near], kind="stable")[:SCREENED]], j)
-            allowed = np.ones(len(near) - 1, bool)
+            allowed, columns = np.ones(len(near) - 1, bool), R[:, near]
+            inner = np.ascontiguousarray(cross(columns, columns).T, np.float64)
             size, variances[j] = scaled_lasso_refit(
-                gram(R[:, near]), len(allowed), allowed, penalty, penalty, predictors[j], weights[j]
+                inner, len(allowed), allowed, penalty, penalty, predictors[j], weights[j]
             )
             sizes[j], predictors[j, :size] = size, near[predictors[j, :size]]
     return collected(predictors, weights, sizes, variances, n)

@@ -21,8 +21,9 @@ ACTIVE, ROWS_PER_TREND = 0.9, 20
 PREDICTIVE, PREDICTORS_PER_ROUND, ROUNDS = 4.0, 4, 3
 # The refit has two terms for each expected signal, some to spare, and each blanked term's closest rivals.
 TERMS_PER_SIGNAL, SPARE_TERMS, RIVALS = 2, 20, 8
-# Sweeps of the refit. Collinear terms mix slowly, and get up to MOST_STRETCH times as many.
-BURN_IN, SWEEPS, MOST_STRETCH = 8, 24, 3.0
+# The refit makes about UPDATES updates of single terms. Collinear terms mix slowly, and get up to
+# MOST_STRETCH times as many.
+BURN_IN, UPDATES, FEWEST_SWEEPS, MOST_SWEEPS, MOST_STRETCH = 8, 1600, 16, 80, 3.0
 # Of the variance that those terms take from an innovation, this share is assumed to be left as misfit. So a
 # column that is all but a function of others is not tested on what a rough fit of that function leaves.
 MISFIT = 0.1
@@ -84,7 +85,10 @@ def blank(
     blanked, d = _blanked_moments(moments, subset, refined, trend), len(tested)
     collinearity = np.min(moments.gram[tested, tested] / refined.gram.diagonal())
     stretch = min(max(collinearity / 2, 1.0), MOST_STRETCH)
-    sweeps = int(BURN_IN * stretch), int(SWEEPS * stretch)
+    sweeps = (
+        int(BURN_IN * stretch),
+        int(stretch * min(max(UPDATES / len(subset), FEWEST_SWEEPS), MOST_SWEEPS)),
+    )
     prior, start = fit.prior(moments, own), fit.draw[subset]
     sides, noise = sample(blanked, prior, fit.kind[subset], start, *sweeps, rng, np.flatnonzero(trend))
     mean, coefficients = sides[:, 1].sum(axis=0), np.zeros(len(others))
@@ -137,11 +141,11 @@ def _companions(
     moments: Moments, fit: Fit, tested: np.ndarray, others: np.ndarray, u: Innovations
 ) -> np.ndarray:
     """The other terms of the refit: the likeliest, and those most like a blanked term, which come first."""
-    likeness = np.abs(moments.gram[tested] - u.cross.T).max(axis=0) / np.sqrt(moments.gram.diagonal())
+    likeness = np.abs(moments.gram[tested] - u.cross.T).max(axis=0) / moments.norms
     kept = np.zeros(len(others), bool)
     order = np.argsort(-likeness * others)
     kept[order[:RIVALS]] = True
-    kept[np.argsort(-fit.chance)[: int(TERMS_PER_SIGNAL * fit.chance.sum()) + SPARE_TERMS]] = True
+    kept[fit.ranking[: int(TERMS_PER_SIGNAL * fit.chance.sum()) + SPARE_TERMS]] = True
     return order[(kept & others)[order]]
 
 
@@ -151,7 +155,7 @@ def _blanked_moments(moments: Moments, subset: np.ndarray, u: Innovations, trend
     A curve's conditional mean is a curve in the trend's, and with it the refit could rebuild the trend.
     """
     d, cross = len(u.target), u.cross[subset]
-    G, target = moments.gram[subset][:, subset].copy(), moments.target[subset]
+    G, target = moments.gram.take(subset, axis=0).take(subset, axis=1), moments.target[subset]
     least = RIDGE * G.diagonal()[:d]
     G[:, :d] -= cross
     G[:d] -= cross.T

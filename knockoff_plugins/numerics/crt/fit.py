@@ -30,6 +30,16 @@ class Moments:
     n: float
     noise: float = 0.0
 
+    @cached_property
+    def norms(self) -> np.ndarray:
+        """The length of each column."""
+        return np.sqrt(self.gram.diagonal())
+
+    @cached_property
+    def mean_square(self) -> float:
+        """The mean of their squares."""
+        return float(self.gram.diagonal().mean())
+
 
 @dataclass(frozen=True, eq=False)
 class Kinds:
@@ -80,12 +90,17 @@ class Fit:
         return self.sides[:, 1].sum(axis=0)
 
     @cached_property
+    def ranking(self) -> np.ndarray:
+        """The terms' positions, the likeliest first."""
+        return np.argsort(-self.chance, kind="stable")
+
+    @cached_property
     def _by_kind(self) -> np.ndarray:
         return self.sides @ (self.kind[:, None] == np.arange(len(self.kinds.counts)))
 
     def information(self, moments: Moments) -> float:
         """One over the squared standard error of a typical term, fitted alone."""
-        return float(np.trace(moments.gram) / len(self.kind) / self.noise)
+        return moments.mean_square / self.noise
 
     def prior(self, moments: Moments, without: Iterable[int] = ()) -> Prior:
         """The prior that the fitted terms suggest, apart from those at the positions `without`."""

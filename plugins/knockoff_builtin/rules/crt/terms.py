@@ -82,7 +82,7 @@ class Terms:
         values, numeric = self.law.values, np.flatnonzero(~self.categorical)
         curves, kept = np.empty((self.n, len(numeric)), values.dtype, order="F"), list[int]()
         for part in chunks(len(numeric), self.n, 2**17):
-            x = values[:, numeric[part]]
+            x = values[:, part if len(numeric) == len(self.owners) else numeric[part]]
             curve = np.abs(x)
             curve -= curve.mean(axis=0)
             before = np.einsum("ij,ij->j", curve, curve)
@@ -92,7 +92,8 @@ class Terms:
             _take_out(curve, x)
             after = np.einsum("ij,ij->j", curve, curve)
             bent = after > LEAST_BEND * before + 1e-6 * self.n
-            curves[:, len(kept) : len(kept) + bent.sum()] = curve[:, bent] * np.sqrt(self.n / after[bent])
+            place = curves[:, len(kept) : len(kept) + bent.sum()]
+            np.multiply(curve if bent.all() else curve[:, bent], np.sqrt(self.n / after[bent]), out=place)
             kept += numeric[part][bent].tolist()
         return curves[:, : len(kept)], CURVE, np.array(kept, np.int64)
 
@@ -138,12 +139,12 @@ class Terms:
             np.isin(kind, (TREND, SCORES)),
         )
         sources, labels = source[linear], labels[linear]
-        U[:, linear] = matmul(self.law.values, contrasts(self.law, sources, labels).astype(U.dtype))
+        U[:, linear] = _combined(self.law.values, contrasts(self.law, sources, labels))
         place = np.zeros(len(self.owners), np.int64)
         place[sources] = np.arange(len(sources))
         if (raw := kind == VALUES).any():
             weights = contrasts(self.raw, sources, labels)[:, place[source[raw]]]
-            U[:, raw] = matmul(self.raw.values, weights.astype(U.dtype))
+            U[:, raw] = _combined(self.raw.values, weights)
         if (curved := kind == CURVE).any():
             own = U[:, np.flatnonzero(linear)[place[source[curved]]]]
             U[:, curved] = _curve_innovations(
@@ -169,6 +170,13 @@ def contrasts(law: kp.ColumnLaws, columns: np.ndarray, labels: np.ndarray) -> np
     spread = np.zeros((len(law.owners), len(columns)))
     spread[columns] = conditional_covariance(law, columns, labels).toarray()
     return law.precision @ spread
+
+
+def _combined(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The product. Under a sparse law, most columns of a large table need not be read."""
+    if values.size > 2**20 and np.count_nonzero(weights) < weights.size / 10:
+        return (sparse.csr_array(weights.T, dtype=values.dtype) @ values.T).T
+    return matmul(values, weights.astype(values.dtype))
 
 
 def _curve_innovations(curves: np.ndarray, x: np.ndarray, u: np.ndarray) -> np.ndarray:

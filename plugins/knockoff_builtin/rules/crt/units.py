@@ -20,7 +20,7 @@ from .working import Working
 
 TRENDS, RAW_VALUES, CURVES = SHAPES = range(3)
 # A batch of units holds about this many cells of innovations, and at most this many units.
-BATCH_CELLS, BATCH_UNITS = 2**22, 150
+BATCH_CELLS, BATCH_UNITS = 2**23, 150
 
 
 # Of the units that are no candidates, this many are examined all the same, and stand for the rest.
@@ -97,13 +97,16 @@ def examine_all(works: Sequence[Working], units: Sequence[np.ndarray]) -> Iterat
     width = int(np.mean([len(unit) for unit in units] or [1]))
     batches = list(chunks(len(units), max(terms.n * width, BATCH_CELLS // BATCH_UNITS), BATCH_CELLS))
     for part in progress(batches, "Testing"):
-        batch = np.concatenate(units[part])
+        batch, coming = (
+            np.concatenate(units[part]),
+            np.concatenate(units[part.start : part.start + BATCH_UNITS]),
+        )
         U = terms.innovations(
             batch, np.repeat(np.arange(len(units[part])), [len(unit) for unit in units[part]])
         )
         for work, chosen in zip(works, fitted, strict=True):
             if not np.isin(batch, work.chosen).all():
-                work.use(np.union1d(chosen, batch))
+                work.use(np.union1d(chosen, coming))
         yield from zip(*(examine(work, units[part], U) for work in works), strict=True)
 
 
