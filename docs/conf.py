@@ -23,8 +23,9 @@ html_copy_source = False
 # Pages are plain Markdown, with the anchors that a repository's web view gives them.
 myst_heading_anchors = 4
 default_role = "py:obj"
-napoleon_use_ivar = True
-napoleon_use_rtype = False
+# One entry of ours may describe several names, which only this style of list shows rightly.
+napoleon_custom_sections = [("Attributes", "params_style")]
+napoleon_use_param = napoleon_use_rtype = False
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 

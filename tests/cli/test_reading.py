@@ -102,6 +102,7 @@ NOTED = {
     "thousands spaces": (CLEAN.replace("52000", "52\u00a0000"), "thousands"),
     "point for missing": (CLEAN.replace("0.75,,", "0.75,.,"), "'.' was read as a missing cell"),
     "spreadsheet error": (CLEAN.replace("0.75,,", "0.75,#DIV/0!,"), "'#DIV/0!' was read as a missing cell"),
+    "accountants' negatives": (CLEAN.replace("-1.125", "(1.125)"), "read as negative"),
     "percent": (LINES[0] + "".join(LINES[1:]).replace("\n", "%\n"), "sign %"),
     "spaces": (CLEAN.replace(",,", ",NA,").replace(",", " "), "Spaces"),
     "aligned": (" " + CLEAN.replace(",,", ",NA,").replace(",", "   "), "Spaces"),

@@ -25,6 +25,7 @@ UNITS = r"^([$€£¥] ?)?(?P<number>.*?)([ \x{a0}\x{202f}]?[%$€£¥])?$"
 # Digits with nothing but signs around them, such as (1.5), 1.99. and <0.1.
 SIGNS = r"[ -/:-@\[-`{-~\xa0-\xb1\x{2000}-\x{22ff}]*"
 NUMBER_LIKE = rf"^{SIGNS}[0-9０-９][0-9０-９．.,'’ \xa0\x{{202f}}\x{{2009}}]*([eE][+-]?\d+)?{SIGNS}$"
+DEBIT = r"^\((.+)\)$|^(.+)-$"
 DOTTED_DATE = r"^\d\d?\.\d\d?\.(\d\d)?\d\d$|^\d{4}\.\d\d?\.\d\d?$"
 COMMAS = "Commas were read as decimal marks"
 PROBED = 20
@@ -138,6 +139,11 @@ class CellParser:
         cells = _bare(written) if len(signs) == 1 and signs[0] else written
         if cells is not written:
             self.seen[f"The sign {signs[0]} was dropped from numbers"].append(name)
+        # Brackets around every number, or beside minus signs, must mean something else.
+        debits = _matches(cells, DEBIT)
+        if debits.true_count and debits.false_count and not _count(_matches(cells, "^[-−]")):
+            cells = pc.replace_substring_regex(cells, DEBIT, r"-\1\2")
+            self.seen["Numbers such as (1.5) or 1.5- were read as negative"].append(name)
         decimal = self.dialect.decimal or settle_decimal(cells) or self._only_reading(name, cells)
         if _count(broken := pc.invert(_is_number(cells, decimal))):
             raise self._unreadable(name, written, broken)
