@@ -134,7 +134,11 @@ def _described(trait: Trait) -> str:
 
 def _adjustments(fit: Fit, ancestry: bool) -> list[str]:
     model, notes = fit.model, []
-    if ancestry:
+    if ancestry and not len(model.kinship.axes):
+        notes.append(
+            "There are too few SNPs to adjust for ancestry. Give principal components as covariates."
+        )
+    elif ancestry:
         spread = model.ratio * model.kinship.variances.sum() / len(model.y)
         axes = "" if model.kinship.complete else f" (its {len(model.kinship.axes)} leading axes)"
         notes.append(

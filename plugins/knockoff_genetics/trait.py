@@ -15,6 +15,7 @@ from .filters import Sieve, counted
 
 LEAST_PEOPLE, LEAST_CASES = 30, 5
 MISSING_CODE = -9
+CASE_WORDS = ("case", "affected")
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +83,8 @@ def _aligned(values: Any, people: pd.DataFrame, what: str, notes: list[str]) -> 
 def _by_id(table: pd.DataFrame, people: pd.DataFrame, what: str, notes: list[str]) -> pd.DataFrame:
     """The family's id is used only where it is given, and a person's own id is not enough."""
     given = table.index.to_frame(index=False).astype(str)
+    if given.shape[1] == 2 and (joined := given.iloc[:, 0] + "_" + given.iloc[:, 1]).isin(people["id"]).any():
+        given = joined.to_frame()  # as PLINK names people in a VCF file
     levels = min(given.shape[1], 1 if people["id"].is_unique and given.iloc[:, -1].is_unique else 2)
     ids = pd.MultiIndex.from_frame(given.iloc[:, -levels:])
     wanted = pd.MultiIndex.from_frame(people[["family", "id"][-levels:]])
@@ -122,13 +125,14 @@ def _outcome(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
             raise kp.InputError(
                 f"One class of the trait has {counts.min()} people; {LEAST_CASES} are needed."
             )
-        return (column == counts.index[1]).to_numpy(dtype=float), counts.index.tolist()
+        classes = sorted(counts.index.tolist(), key=lambda label: str(label).lower() in CASE_WORDS)
+        return (column == classes[1]).to_numpy(dtype=float), classes
     if not pd.api.types.is_numeric_dtype(column):
         words = column[pd.to_numeric(column.astype(str), errors="coerce").isna()].unique()
         raise kp.InputError(
             f"The trait must be numbers or two classes, but it holds {kp.toolkit.listing(map(repr, words))}."
         )
-    return column.to_numpy(dtype=float), []
+    return (column / column.abs().max()).to_numpy(dtype=float), []
 
 
 def _basis(covariates: pd.DataFrame) -> np.ndarray:

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -43,6 +44,13 @@ def test_copies_share_a_locus_but_never_across_chromosomes(study, describe):
     table = kg.select(describe(X), y, rng=0).to_frame()
     assert {"rs20", "rs23"} <= set(table["snps"][0])
     assert not any({"rs99", "rs150"} <= set(snps) for snps in table["snps"])
+
+
+def test_a_handful_of_snps_a_trait_without_noise_and_named_classes(study):
+    genotypes, X, y = study
+    assert leads(kg.select(genotypes.take(snps=[20, 21]), y, rng=0)) == {"rs20": 1}
+    assert leads(kg.select(genotypes, X[:, 20] - X[:, 150], rng=0)) == {"rs20": 1, "rs150": -1}
+    assert leads(kg.select(genotypes, np.where(y > 0, "case", "control"), rng=0))["rs20"] == 1
 
 
 def test_the_fdr_holds_by_locus(study):
@@ -108,6 +116,15 @@ def test_people_join_by_id_and_filters_are_counted(study, describe):
         "1 ids of the trait have no genotypes.",
         "People left out: 17 without the trait.",
     ]
+
+
+@pytest.mark.parametrize("as_in_vcf", [False, True])
+def test_families_tell_repeated_ids_apart(study, as_in_vcf):
+    genotypes, _, y = study
+    ids = pd.DataFrame({"family": np.arange(602) // 2, "id": np.arange(602) % 2}).astype(str)
+    people = ids.assign(id=ids["family"] + "_" + ids["id"]) if as_in_vcf else ids
+    trait = pd.Series(y, pd.MultiIndex.from_frame(ids))[::-1]
+    assert leads(kg.select(replace(genotypes, people=people), trait, rng=0)) == {"rs20": 1, "rs150": -1}
 
 
 @pytest.mark.parametrize(
@@ -201,7 +218,7 @@ def test_the_command_writes_the_table_the_plot_and_the_report(study, bed, tmp_pa
     assert "=&lt;b&gt;$x$" in page
     assert "<b>$" not in page
     assert (tmp_path / "sick.manhattan.png").stat().st_size > 10_000
-    assert main([*command, "--target", "noise", "--out", "noise"]) == 0
+    assert main([*command, "--target", "noise", "--fdr", "1e-4", "--out", "noise"]) == 0
     assert pd.read_csv("noise.loci.tsv", sep="\t").empty
     assert main([*command, "--target", "sik"]) == 1
     assert "Did you mean 'sick'" in capsys.readouterr().err

@@ -50,8 +50,8 @@ def read_summary(path: str | os.PathLike[str]) -> pd.DataFrame:
         A row a SNP: ``chromosome``, ``position``, ``id``, the effect ``allele``, the ``other_allele``, ``z``,
         ``n`` and the allele's ``frequency``. What the file does not give is missing.
     """
-    text = spellings(chain(*WORDS.values(), *NUMBERS.values()))
-    return summary_table(read_frame(Path(path), text=text, columns=text, notes=[]), str(path))
+    text, numbers = (spellings(chain(*names.values())) for names in (WORDS, NUMBERS))
+    return summary_table(read_frame(Path(path), text=text, columns=text + numbers, notes=[]), str(path))
 
 
 def summary_table(given: pd.DataFrame, source: str = "The table") -> pd.DataFrame:
@@ -68,12 +68,12 @@ def summary_table(given: pd.DataFrame, source: str = "The table") -> pd.DataFram
     allele, ref, alt = (words[role].str.upper() for role in ("allele", "ref", "alt"))
     other = words["other_allele"].str.upper().fillna(ref.mask((allele == ref).fillna(False), alt))
     columns = {
-        "chromosome": chromosome_names(words["chromosome"]),
+        "chromosome": chromosome_names(words["chromosome"].str.removesuffix(".0")),
         "position": numbers["position"],
         "id": words["id"],
         "allele": allele,
         "other_allele": other,
-        "z": _z_scores(numbers, words["p"], source),
+        "z": _z_scores(numbers, words["p"].str.replace(",", "."), source),
         "n": numbers["n"],
         "frequency": numbers["frequency"],
     }

@@ -14,6 +14,8 @@ from ..passes import standardised
 
 # Kinship comes from this many SNPs at most, evenly spread.
 KINSHIP_SNPS = 20_000
+# Fewer SNPs than this say nothing of ancestry or of inflation.
+LEAST_SNPS = 50
 # Up to here the whole spectrum is computed, which takes the cube of the time. Beyond, only its head.
 MOST_PEOPLE_IN_FULL = 4000
 LEADING_AXES, POWER_ROUNDS = 40, 4
@@ -42,6 +44,8 @@ class Kinship:
 def kinship_of(genotypes: Genotypes, rng: np.random.Generator, tied: int = 1) -> Kinship:
     """The kinship of these people. Each run of `tied` SNPs is used whole or not at all."""
     n, p = genotypes.shape
+    if p < LEAST_SNPS * tied:
+        return Kinship.none(n)
     runs = np.arange(p) // tied
     thinned = genotypes.take(snps=runs % -(-p // KINSHIP_SNPS) == 0)
     windows, p = thinned.windows(), thinned.shape[1]

@@ -12,7 +12,7 @@ from knockoff_plugins.numerics.supports import stepwise
 
 from ..genotypes import Genotypes
 from ..passes import by_window, standardise, standardised
-from .kinship import Kinship
+from .kinship import LEAST_SNPS, Kinship
 from .mixed import Mixed, Response
 
 MOST_ROUNDS = 12
@@ -28,6 +28,8 @@ PEOPLE_PER_LEAD, CASES_PER_LEAD = 10, 10
 HIDING_INFLATION, BOLD_ROUNDS, MOST_BOLD_LEADS = 1.2, 2, 60
 # A lead costs the deviance of picking it among all the SNPs, and this much more for fitting its size.
 PRICE_OF_SIZE = 4.0
+# As a share of the trait's variance. Below it, rounding would pass for signals.
+LEAST_NOISE = 1e-3
 NO_LEADS = np.zeros(0, dtype=int)
 
 
@@ -113,12 +115,12 @@ class Search:
         components = self._components(rows)
         ancestry = np.linalg.qr(np.vstack([self.covariates, self.kinship.axes[components]]).T)[0].T
         model = Mixed.fit(Response.of(self.y, ancestry), self.kinship, rows)
-        squares, gains = np.sum(model.residual() ** 2), model.gains()
+        squares, gains = np.sum(model.residual() ** 2) + 1e-12, model.gains()
         noise = model.response.dispersion * squares / model.freedom
         by_chance = np.minimum(1, 2 * ndtr(-np.sqrt(gains / noise)) * self.genotypes.shape[1])
-        noise *= 1 + by_chance @ gains / squares
+        noise = max(noise * (1 + by_chance @ gains / squares), LEAST_NOISE)
         z = self._scan(model, noise)
-        return Fit(model, components, leads, noise, z, inflation_of(z))
+        return Fit(model, components, leads, noise, z, inflation_of(z) if len(z) >= LEAST_SNPS else 1.0)
 
     def _components(self, leads: np.ndarray) -> np.ndarray:
         n = len(self.y)
