@@ -18,6 +18,7 @@ from typing import NamedTuple
 import numpy as np
 from genetics_data import coalescent, counts, mice, score, summary, susie, unit
 
+import knockoff_genetics as kg
 import knockoff_plugins as kp
 
 # The defaults were chosen on seeds below 1,000.
@@ -63,8 +64,8 @@ PEOPLE = {
 }
 
 
-def split(case: Case, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """The study's standardised genotypes, and the LD that the analyst has."""
+def split(case: Case, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, kg.Genotypes]:
+    """The study's standardised genotypes, the LD that the analyst has, and the panel behind that."""
     genotypes = PEOPLE[case.species]()
     X, n = rng.permutation(counts(genotypes)), STUDY_ROWS[case.species]
     study, panel = X[:n], X[n : n + case.panel] if case.panel else X[:n]
@@ -77,7 +78,9 @@ def split(case: Case, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]
     if case.by_chromosome:
         chromosome = genotypes.snps["chromosome"].to_numpy()[varies]
         R *= chromosome[:, None] == chromosome
-    return unit(study[:, varies]), (1 - case.shrunk) * R + case.shrunk * np.eye(len(R))
+    snps = genotypes.snps[varies].assign(id=np.arange(len(R)), allele="A", other_allele="G")
+    R = (1 - case.shrunk) * R + case.shrunk * np.eye(len(R))
+    return unit(study[:, varies]), R, kg.Genotypes.from_array(panel[:, varies], snps)
 
 
 def z_scores(X: np.ndarray, strong: bool, flipped: float, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
@@ -101,14 +104,27 @@ def ours(z: np.ndarray, R: np.ndarray, case: Case, method: str, seed: int) -> li
     return [np.flatnonzero(result.groups == each) for each in np.unique(result.groups[result.selected])]
 
 
+def loci(z: np.ndarray, panel: kg.Genotypes, n: int, seed: int) -> list[np.ndarray] | None:
+    """The loci of ``knockoffs gwas --summary``, which takes the panel's genotypes and not R."""
+    try:
+        found = kg.select_summary(
+            panel.snps.assign(z=z), kg.prepare_panel(panel, maf=0), n=n, rng=seed, n_jobs=1
+        )
+    except kp.InputError:
+        return None
+    return [np.array(each, dtype=int) for each in found.to_frame()["snps"]]
+
+
 def measure(name: str, strong: bool, method: str, arguments: argparse.Namespace) -> list[dict[str, float]]:
     case, rows = CASES[name], []
     for k, seeds in enumerate(np.array_split(arguments.seed + np.arange(arguments.runs), SPLITS)):
         rng = np.random.default_rng([arguments.seed, k, strong, zlib.crc32(name.encode())])
-        X, R = split(case, rng)
+        X, R, panel = split(case, rng)
         causal, z = zip(*(z_scores(X, strong, case.flipped, rng) for _ in seeds), strict=True)
         if method == "susie":
             lists = susie(arguments.rscript, R, np.column_stack(z), len(X))
+        elif method == "loci":
+            lists = [loci(each, panel, len(X), seed) for each, seed in zip(z, seeds, strict=True)]
         else:
             lists = [ours(each, R, case, method, seed) for each, seed in zip(z, seeds, strict=True)]
         rows += [
@@ -121,7 +137,7 @@ def measure(name: str, strong: bool, method: str, arguments: argparse.Namespace)
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
-    parser.add_argument("--methods", nargs="+", choices=[*METHODS, "susie"], default=["crt"])
+    parser.add_argument("--methods", nargs="+", choices=[*METHODS, "loci", "susie"], default=["crt"])
     parser.add_argument("--runs", type=int, default=100)
     parser.add_argument("--seed", type=int, default=FIRST_SEED)
     parser.add_argument("--rscript", default="Rscript", help="of an R that has susieR")

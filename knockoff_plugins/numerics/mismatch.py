@@ -12,7 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .signals import lead_cut
+from .signals import lead_cut, lead_price
 from .supports import explained, given, stepwise
 
 NUGGETS = np.geomspace(1e-7, 10, 49)
@@ -34,6 +34,7 @@ ALIKE_STATISTICS = 0.01
 # CITLasso's limits on the mismatch: high, and too high to go on.
 HIGH_MISMATCH, MOST_MISMATCH = 0.1, 0.25
 NOTED_UNLIKENESS = 1.3
+BACKGROUND_RATIOS = (0.0, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 MOST_EFFECTS = 200
 # Below this, a panel's correlations err by more than a tenth.
 LEAST_PANEL_ROWS = 100
@@ -75,6 +76,25 @@ class Reconciled:
         z = self.z / np.sqrt(factor)
         leads = stepwise(z, self.R, lead_cut(len(z)), most=MOST_EFFECTS)
         return replace(self, z=z, leads=leads, noise=self.noise * factor)
+
+    def without_confounding(self) -> Reconciled:
+        """Allow for a background of small effects on every column, if that fits better than more leads do.
+
+        It is the mixed model on moments: z then has the variance R + ratio · R².
+        """
+        values, vectors = np.linalg.eigh(self.R)
+        values, along, cut = np.maximum(values, 1e-9), self.z @ vectors, lead_cut(len(self.z))
+
+        def fit(ratio: float) -> tuple[float, Reconciled]:
+            kept = 1 / (1 + ratio * values)
+            root = vectors * np.sqrt(values * kept)
+            scale = np.linalg.norm(root, axis=1)
+            z, R = vectors @ (along * kept) / scale, (root / scale[:, None]) @ (root / scale[:, None]).T
+            leads = stepwise(z, R, cut, most=MOST_EFFECTS)
+            deviance = -np.log(kept).sum() - ratio * along**2 @ kept - explained(z, R, leads)
+            return deviance + lead_price(len(z)) * len(leads), replace(self, z=z, R=R, leads=leads)
+
+        return min(map(fit, BACKGROUND_RATIOS), key=lambda each: each[0])[1]
 
     def residual_z(self) -> np.ndarray:
         """The z given the leads, or the strongest if deflation hid them, where half the variance is left."""

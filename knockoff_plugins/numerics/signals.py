@@ -11,6 +11,8 @@ from .supports import EMPTY, given, sample_supports
 LEAST_PROBABILITY = 0.6
 # Chance signals are counted this many times, since a lead's p-value follows a search among its neighbours.
 CHANCE_MARGIN = 2
+# log(1 + slab), for a typical slab.
+PRICE_OF_SIZE = 4.0
 TESTED_DRAWS = 15
 RIDGE = 1e-4
 MEDIAN_CHI_SQUARE = 0.4549364
@@ -28,6 +30,11 @@ REFERENCES = (
 def lead_cut(tested: int, leads: int = 0, fdr: float = 0.1) -> float:
     """The |z| that makes a column a *lead*: below what can be selected, yet passed by few null columns."""
     return float(-ndtri(min(1e-3, (1 + max(fdr, 0.2) * leads) / tested) / 2))
+
+
+def lead_price(tested: int) -> float:
+    """The deviance that a lead must gain: for picking it among those tested, and for fitting its size."""
+    return lead_cut(tested) ** 2 + PRICE_OF_SIZE
 
 
 def inflation_of(z: np.ndarray) -> float:

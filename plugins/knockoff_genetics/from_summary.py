@@ -20,7 +20,7 @@ from .harmonise import harmonise
 from .loci import Loci, locus_table
 from .mapping import conditional
 from .mapping.narrowing import Candidate, candidates, q_values
-from .mapping.regions import Linkage, Partners, Region, regions_of
+from .mapping.regions import MOST_SNPS, Linkage, Partners, Region, regions_of
 from .passes import standardised
 
 # A SNP with this r² to a stronger lead is no lead itself.
@@ -68,13 +68,22 @@ def select_summary(
         genotypes, z, notes = panel.genotypes.take(snps=matched.snps), matched.z, matched.notes
         control = inflation_of(z) if len(z) >= GENOME_WIDE_SNPS else 1.0
         regions = regions_of(_leads(genotypes, z / np.sqrt(control), fdr, threads))
-        inflation = max(control, _leak(genotypes, z, regions, panel.dependence))
+        together = _leak(z, regions, panel.dependence) > MOST_LEAK
+        if together:
+            regions, inflation = [_joined(regions, z)], control
+            notes.append("Unlinked regions are dependent in this panel, so they were fitted together.")
+        else:
+            inflation = max(control, _leak(z, regions, panel.dependence), _quiet_inflation(z, regions))
         if inflation >= NOTED_INFLATION:
             notes.append(f"The statistics were inflated {inflation:.2f}-fold, and were scaled down.")
 
         def narrow(k: int, _: int) -> tuple[list[Candidate], list[str]]:
-            stream = kp.toolkit.stream(seed, "statistic", k)
-            return _narrowed(regions[k], genotypes, z, size, inflation, fdr, stream)
+            snps, stream = regions[k].snps, kp.toolkit.stream(seed, "statistic", k)
+            block, remarks = _checked(regions[k], genotypes, z, size)
+            if block is None:
+                return [], remarks
+            block = (block.without_confounding() if together else block).deflated(inflation)
+            return candidates(genotypes, snps, block.z, block.R, len(block.leads), fdr, stream), remarks
 
         by_region = kp.toolkit.repeat(narrow, len(regions), threads, "Narrowing loci")
     loci = [each for found, _ in by_region for each in found]
@@ -122,47 +131,51 @@ def _leads(genotypes: Genotypes, z: np.ndarray, fdr: float, threads: int) -> lis
     ]
 
 
-def _leak(genotypes: Genotypes, z: np.ndarray, regions: list[Region], dependence: float) -> float:
-    """The inflation that regions, which are treated as independent, may owe to each other or to confounding.
+def _leak(z: np.ndarray, regions: list[Region], dependence: float) -> float:
+    """The inflation that regions would owe to each other, if they were treated as independent.
 
     A signal of chi-square H adds `dependence` · H to the variance of each unlinked z, unless the study
     adjusted for relatedness, and then its z are not inflated.
     """
-    signal = sum(np.max(z[each.leads] ** 2) for each in regions)
-    leak = min(1 + dependence * signal, inflation_of(z))
-    if leak > MOST_LEAK:
-        raise kp.InputError(
-            f"Unlinked regions are dependent: the panel's people are related or of mixed ancestry, "
-            f"and z² is {inflation_of(z):.1f} times what chance gives. No selection would be safe. Use "
-            "statistics from a mixed model, or the genotypes themselves."
-        )
+    return min(1 + dependence * sum(np.max(z[each.leads] ** 2) for each in regions), inflation_of(z))
+
+
+def _quiet_inflation(z: np.ndarray, regions: list[Region]) -> float:
     quiet = np.delete(z, np.concatenate([np.zeros(0, dtype=int), *(each.snps for each in regions)]))
-    return max(leak, inflation_of(quiet) if len(quiet) >= LEAST_QUIET_SNPS else 1.0)
+    return inflation_of(quiet) if len(quiet) >= LEAST_QUIET_SNPS else 1.0
 
 
-def _narrowed(
-    region: Region,
-    genotypes: Genotypes,
-    z: np.ndarray,
-    n: int,
-    inflation: float,
-    fdr: float,
-    rng: np.random.Generator,
-) -> tuple[list[Candidate], list[str]]:
-    """A region's candidates, and the notes on it."""
+def _joined(regions: list[Region], z: np.ndarray) -> Region:
+    snps = np.concatenate([each.snps for each in regions])
+    if len(snps) > MOST_SNPS:
+        raise kp.InputError(
+            "Unlinked regions are dependent, and too large to be fitted together: the panel's people are "
+            f"related or of mixed ancestry, and z² is {inflation_of(z):.1f} times what chance gives. No "
+            "selection would be safe. Use statistics from a mixed model, or the genotypes themselves."
+        )
+    return Region(np.concatenate([each.leads for each in regions]), np.sort(snps))
+
+
+def _checked(
+    region: Region, genotypes: Genotypes, z: np.ndarray, n: int
+) -> tuple[mismatch.Reconciled | None, list[str]]:
+    """A region's moments, unless it must be left out, and the notes on it."""
     snps = genotypes.snps.iloc[region.snps]
-    where = f"Region {snps['chromosome'].iloc[0]}:{snps['position'].min()}-{snps['position'].max()}"
+    start, end = (f"{snps['chromosome'].iloc[j]}:{snps['position'].iloc[j]}" for j in (0, -1))
+    where = f"The region from {start} to {end}"
     if region.split:
-        return [], [f"{where} is left out: too many of its SNPs are linked to signals to be fitted at once."]
+        return None, [
+            f"{where} is left out: too many of its SNPs are linked to signals to be fitted at once."
+        ]
     rows = standardised(genotypes, region.snps).astype(float)
-    block = mismatch.reconcile(z[region.snps], rows @ rows.T, n, genotypes.shape[0]).deflated(inflation)
+    block = mismatch.reconcile(z[region.snps], rows @ rows.T, n, genotypes.shape[0])
     finding = f"{where} is mismatched with the panel ({block.mismatch:.2f}; {mismatch.HIGH_MISMATCH} is high)"
     if block.mismatch > mismatch.MOST_MISMATCH:
-        return [], [f"{finding}, and is left out."]
+        return None, [f"{finding}, and is left out."]
     notes = [f"{finding}, which costs power."] if block.mismatch > mismatch.HIGH_MISMATCH else []
     if block.unlikeness > mismatch.NOTED_UNLIKENESS:
         notes.append(f"{where} is unlike the panel, so its z were divided by {block.unlikeness:.1f}.")
     if len(block.flipped):
         flipped = kp.toolkit.listing(snps["id"].iloc[block.flipped])
         notes.append(f"{where}: the alleles of {flipped} look flipped, and were turned.")
-    return candidates(region.snps, block.z, block.R, len(block.leads), fdr, rng), notes
+    return block, notes

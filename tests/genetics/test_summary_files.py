@@ -134,9 +134,13 @@ def test_loci_survive_a_flipped_allele(table, panel):
     assert any(f"rs{strongest} look flipped" in note for note in loci.notes)
 
 
-def test_dependent_regions_are_refused(simulate, describe):
+def test_dependent_regions_are_fitted_together_or_refused(simulate, describe, monkeypatch):
     X = np.vstack([simulate(300, 200, 1, tilt=0.9), simulate(300, 200, 2, tilt=-0.9)])
     y = np.repeat([0, 2], 300) + np.random.default_rng(0).normal(size=600)
+    together = kg.select_summary(statistics(describe(X), X, y), describe(X), rng=0)
+    assert any("fitted together" in note for note in together.notes)
+    assert len(together) == 0
+    monkeypatch.setattr("knockoff_genetics.from_summary.MOST_SNPS", 50)
     with pytest.raises(kp.InputError, match="regions are dependent"):
         kg.select_summary(statistics(describe(X), X, y), describe(X))
 

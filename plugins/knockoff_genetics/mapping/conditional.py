@@ -54,7 +54,7 @@ def conditional_loci(
         pull = fit.model.pull(fit.rows_of(region.leads))
         return [
             replace(each, p_value=_p_value(each, genotypes.calls([each.lead])[0], pull, fit.model))
-            for each in candidates(region.snps, z, R, len(region.leads), fdr, rng)
+            for each in candidates(genotypes, region.snps, z, R, len(region.leads), fdr, rng)
         ]
 
     return [

@@ -5,9 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtr
 
 from knockoff_plugins.numerics.signals import LEAST_PROBABILITY, conditional_z, false_shares, inclusions
+
+from ..genotypes import Genotypes
 
 # A locus's SNPs have at least this |r| with its lead.
 LEAST_LINK = 0.3
@@ -41,16 +44,24 @@ class Candidate:
 
 
 def candidates(
-    snps: np.ndarray, z: np.ndarray, R: np.ndarray, signals: int, fdr: float, rng: np.random.Generator
+    genotypes: Genotypes,
+    snps: np.ndarray,
+    z: np.ndarray,
+    R: np.ndarray,
+    signals: int,
+    fdr: float,
+    rng: np.random.Generator,
 ) -> list[Candidate]:
     """Disjoint loci, each grown until its chance of missing the effect is half the target FDR."""
     included = inclusions(z, R, signals, rng)
     shares, free, found = included.mean(axis=0), np.ones(len(z), dtype=bool), []
+    chromosome = pd.factorize(genotypes.snps["chromosome"].iloc[snps])[0]
     for lead in np.argsort(-shares, kind="stable")[: np.count_nonzero(shares >= LEAST_TO_START)]:
         if not free[lead]:
             continue
-        grown = _grow(lead, included, np.flatnonzero(free & (np.abs(R[lead]) >= LEAST_LINK)), 1 - fdr / 2)
-        members = np.flatnonzero(free & (np.abs(R[grown]).max(axis=0) >= COPY_R))
+        near = free & (chromosome == chromosome[lead])
+        grown = _grow(lead, included, np.flatnonzero(near & (np.abs(R[lead]) >= LEAST_LINK)), 1 - fdr / 2)
+        members = np.flatnonzero(near & (np.abs(R[grown]).max(axis=0) >= COPY_R))
         covering = included[:, members].any(axis=1)
         if covering.mean() >= LEAST_PROBABILITY:
             free[members] = False

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import ndtr
 
-from knockoff_plugins.numerics.signals import inflation_of, lead_cut
+from knockoff_plugins.numerics.signals import PRICE_OF_SIZE, inflation_of, lead_cut, lead_price
 from knockoff_plugins.numerics.supports import stepwise
 
 from ..genotypes import Genotypes
@@ -26,8 +26,6 @@ CALIBRATING_SNPS = 100
 PEOPLE_PER_LEAD, CASES_PER_LEAD = 10, 10
 # When the second search of `Search.run` is made, and how far its start may go.
 HIDING_INFLATION, BOLD_ROUNDS, MOST_BOLD_LEADS = 1.2, 2, 60
-# A lead costs the deviance of picking it among all the SNPs, and this much more for fitting its size.
-PRICE_OF_SIZE = 4.0
 # As a share of the trait's variance. Below it, rounding would pass for signals.
 LEAST_NOISE = 1e-3
 NO_LEADS = np.zeros(0, dtype=int)
@@ -92,7 +90,7 @@ class Search:
         return min(fits, key=self._cost), marginal.z
 
     def _cost(self, fit: Fit) -> float:
-        price = lead_cut(len(fit.z), 0, self.fdr) ** 2 + PRICE_OF_SIZE
+        price = lead_price(len(fit.z))
         return (
             fit.model.deviance
             + price * len(fit.leads)
