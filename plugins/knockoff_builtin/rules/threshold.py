@@ -49,7 +49,7 @@ def threshold(study: kp.Study | kp.Summary) -> kp.Decision:
 
 def _note_hidden(names: list[str], scores: list[kp.Scores], decision: kp.Decision) -> None:
     """Name the features that were passed over, and that even a strong effect would not have revealed."""
-    separation = np.mean([each.separation for each in scores], axis=0)
+    separation = np.mean([each.separation for each in scores if each.separation is not None], axis=0)
     hidden = np.flatnonzero((separation < LEAST_SEPARATION) & (decision.evidence < decision.threshold))
     if len(hidden):
         closest = listing(repr(names[j]) for j in hidden[np.argsort(separation[hidden], kind="stable")])

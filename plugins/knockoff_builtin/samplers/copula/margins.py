@@ -86,7 +86,7 @@ class Margins:
                 self.starts[j] + np.searchsorted(cuts, latent[j, missing[j]]) - 1
             ]
         for j in np.flatnonzero(missing.any(axis=1) & self.unrounded):
-            filled[j, missing[j]] = self.in_units(j, latent[j, missing[j]])
+            filled[j, missing[j]] = self.in_units(int(j), latent[j, missing[j]])
         return filled
 
     def expect(self, variables: np.ndarray, means: np.ndarray, draws: np.ndarray) -> np.ndarray:

@@ -55,7 +55,7 @@ def with_gap_count(
     Values below a detection limit are missing together, and are filled too high. That error follows the
     count, so knockoffs must follow it as their features do.
     """
-    weights = 1.0 * missing.any(axis=0)
+    weights = np.where(missing.any(axis=0), 1.0, 0.0)
     for columns in (np.unique(owners[panel.variables]) for panel in panels):
         weights[columns] /= len(columns)
     if round(weights.sum()) < MANY_INCOMPLETE:
@@ -102,7 +102,7 @@ def _column_leaks(
 ) -> Iterator[Leak]:
     """Each incomplete column's neighbours in other units, by partial correlation."""
     P, scales = precision.sparse, precision.diagonal() ** -0.5
-    for variable in np.flatnonzero(missing.any(axis=0)[owners]):
+    for variable in np.flatnonzero(missing.sum(axis=0)[owners]):
         entries = slice(P.indptr[variable], P.indptr[variable + 1])
         others = units[owners[P.indices[entries]]] != units[owners[variable]]
         partial = np.abs(P.data[entries]) * scales[variable] * scales[P.indices[entries]]

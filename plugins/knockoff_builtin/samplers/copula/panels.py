@@ -63,7 +63,7 @@ def panel_gaps(panels: list[Panel], missing: np.ndarray) -> np.ndarray:
 def filled(scores: np.ndarray, gaps: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A copy of `scores` in which each variable's gaps are drawn given the variables with fewer gaps."""
     order = np.argsort(gaps.sum(axis=1), kind="stable")
-    whole = max(1, np.count_nonzero(~gaps.any(axis=1)))
+    whole = max(1, int(np.count_nonzero(~gaps.any(axis=1))))
     leading = _principal_components(scores[order[:whole]].T)
     table = np.vstack([leading.T, scores[order]])
     for place, variable in enumerate(order[whole:], len(leading.T) + whole):
