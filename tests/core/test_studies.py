@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from scipy.signal import lfilter
 
 import knockoff_plugins as kp
@@ -183,3 +184,25 @@ def test_what_is_no_composition():
 def test_calibration_plants_an_effect_for_each_cluster():
     y = plant(dataset(clusters=SUBJECT), SCENARIOS["linear"], 0, 6.0, np.random.default_rng(0))[0].values
     assert y.reshape(80, 5).mean(axis=1).var() == pytest.approx(1.2, abs=0.5)
+
+
+def test_the_default_keeps_its_fdr_when_subjects_drift():
+    rng, shares = np.random.default_rng(0), []
+    for _ in range(30):
+        drifts = lfilter([0.3], [1, -0.95], rng.normal(size=(24, 80, 21)), axis=1)[:, 40:].reshape(-1, 21)
+        y = 0.3 * drifts[:, :4].sum(axis=1) + drifts[:, 20]
+        selected = kp.knockoff_filter(drifts[:, :20], y, clusters=np.arange(960) // 40).selected
+        shares.append(np.sum(selected >= 4) / max(len(selected), 1))
+    assert np.mean(shares) < 0.1 + 2 * stats.sem(shares)
+
+
+def test_the_selector_and_calibration_take_a_study():
+    frame = VISITS.assign(who=SUBJECT, weight=1 + TIME)
+    study = {"clusters": "who", "weights": "weight"}
+    selector = kp.KnockoffSelector(**study).fit(frame, VISITS_Y)
+    assert selector.get_support()[:12].sum() >= 8
+    assert not selector.get_support()[30:].any()
+    found = kp.calibrate(
+        frame, responses=["ordinal", "count"], signals=4, amplitude=12, runs=2, rng=0, **study
+    )
+    assert (found.to_frame()["power"] > 0.5).all()

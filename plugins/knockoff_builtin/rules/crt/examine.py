@@ -85,7 +85,9 @@ def _separate_levels(work: Working, unit: np.ndarray, U: np.ndarray, inner: np.n
 
 def _inflation(work: Working, refit: Blanked) -> np.ndarray:
     """Of each sum's variance: the fit shrinks the residuals, and a refined innovation holds some misfit."""
-    spent = (len(refit.helpers) + work.known.shape[1] + work.link_bins) / work.rows.weighted_count
+    spent = (
+        len(refit.helpers) * work.design_effect + work.known.shape[1] + work.link_bins
+    ) / work.rows.weighted_count
     return refit.inflation / max(1 - spent, 0.1)
 
 

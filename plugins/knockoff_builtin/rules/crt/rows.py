@@ -85,6 +85,17 @@ class Rows:
         means = self.by_cluster(A * weights) / sizes * (1 - (1 + self.shared * sizes) ** -power)
         return A - means.astype(A.dtype)[self.clusters]
 
+    def design_effect(self, A: np.ndarray, residuals: np.ndarray) -> float:
+        """How many rows are worth one, for dependence that a shift of each cluster leaves, such as a drift.
+
+        It is the typical ratio of a score's variance across clusters to that across rows.
+        """
+        if self.clusters is None:
+            return 1.0
+        scores = self.decorrelate(A) * self.decorrelate(residuals[:, None]) * self.weights[:, None]
+        ratios = np.square(self.by_cluster(scores)).sum(axis=0) / (np.square(scores).sum(axis=0) + 1e-300)
+        return max(1.0, float(np.median(ratios)))
+
     def weigh(self, A: np.ndarray) -> np.ndarray:
         """V⁻¹A."""
         return A if self.plain else self.decorrelate(A, 1.0) * self.weights.astype(A.dtype)[:, None]

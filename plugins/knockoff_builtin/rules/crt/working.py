@@ -25,6 +25,7 @@ FEWEST_ROUNDS, SETTLED = 2, 0.02
 FEWEST_TERMS, TERMS_PER_SIGNAL, LEAST_Z, LARGE = 400, 5, 1.8, 1e7
 # A continuous y that correlates this much with its normal scores is left as it is.
 NORMAL = 0.995
+DESIGN_EFFECT_TERMS = 100
 # Added to the diagonal of the Gram matrix, above its rounding errors.
 RIDGE = {"float64": 1e-9, "float32": 2e-6}
 
@@ -46,6 +47,7 @@ class Working:
         self.eta = matmul(known, cross(known, self.target.astype(known.dtype))) / len(known)
         self.fit = Fit(terms.kinds, self.chosen, np.zeros((2, 3, 0)), np.zeros(0), 0.0)
         self._whole: np.ndarray | None = None
+        self.design_effect = 1.0
         self.use(self._likeliest())
         if isinstance(response, Continuous):
             self._choose_scale()
@@ -78,6 +80,10 @@ class Working:
         before, self.rows = self.rows, self.rows.reweighted(weights * self.trust, self.target - self.eta)
         if not (before.plain and self.rows.plain):
             self._whole = None
+        if self.rows.clusters is not None:
+            terms = self.design[:, self.known.shape[1] :][:, :DESIGN_EFFECT_TERMS]
+            terms = terms - matmul(self.known, self.known_slopes[:, :DESIGN_EFFECT_TERMS].astype(terms.dtype))
+            self.design_effect = self.rows.design_effect(terms, self.target - self.eta)
 
     def use(self, chosen: np.ndarray) -> None:
         """Make these the fit's terms. Those that stay keep their fitted values."""
@@ -117,7 +123,8 @@ class Working:
         self.pull = pull.astype(self.design.dtype)
         inner = cross(self.design[:, k:], self.pull).astype(np.float64)
         n = self.rows.weighted_count if self.response.noise else self.rows.count
-        self.moments = Moments(self.gram, inner, float(np.sum(y * pull)) + 1e-300, n, self.response.noise)
+        total, noise = float(np.sum(y * pull)) + 1e-300, self.response.noise * self.design_effect
+        self.moments = Moments(self.gram, inner, total, n / self.design_effect, noise)
 
     def predictor(self, coefficients: np.ndarray) -> np.ndarray:
         """The linear predictor for each column of coefficients, with the known columns at their best."""
