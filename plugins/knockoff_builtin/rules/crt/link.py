@@ -14,13 +14,17 @@ ROWS_PER_BIN, FEWEST_BINS, MOST_BINS, REACH = 100, 8, 64, 4.0
 LEVEL = 0.01
 
 
-def bins_needed(score: np.ndarray, eta: np.ndarray) -> int:
-    """The number of bins that `beyond_link` should use, or 0 if one fit's scores show no trend."""
+def bins_needed(score: np.ndarray, variance: np.ndarray, eta: np.ndarray) -> int:
+    """The number of bins that `beyond_link` should use, or 0 if one fit's scores show no curve."""
     count = int(np.clip(len(score) // ROWS_PER_BIN, FEWEST_BINS, MOST_BINS))
-    bins = _bins(eta[:, None], count)[0]
-    sums, squares = np.bincount(bins, score - score.mean()), np.bincount(bins, score**2)
-    used = squares > 0
-    return count if chdtrc(max(used.sum() - 2, 1), np.sum(sums[used] ** 2 / squares[used])) < LEVEL else 0
+    bins, variance = _bins(eta[:, None], count)[0], variance * np.sum(score**2) / np.sum(variance)
+    for straight in (np.ones(len(eta)), eta - np.average(eta, weights=variance + 1e-300)):
+        score = score - variance * straight * np.sum(score * straight) / (
+            np.sum(variance * straight**2) + 1e-300
+        )
+    sums, spreads = np.bincount(bins, score), np.bincount(bins, variance)
+    used = spreads > 0.001 * spreads.sum()
+    return count if chdtrc(max(used.sum() - 2, 1), np.sum(sums[used] ** 2 / spreads[used])) < LEVEL else 0
 
 
 def beyond_link(score: np.ndarray, eta: np.ndarray, count: int) -> np.ndarray:

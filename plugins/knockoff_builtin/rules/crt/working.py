@@ -63,7 +63,7 @@ class Working:
             if last:
                 break
         self._refit(STEPS_PER_ROUND, LAST_SWEEPS)
-        self.link_bins = bins_needed(response.score(self.eta[:, None])[0][:, 0], self.eta)
+        self.link_bins = bins_needed(*(each[:, 0] for each in response.score(self.eta[:, None])), self.eta)
 
     def _refit(self, steps: int, last_sweeps: int = 0) -> float:
         """Gives the mean square by which the predictor moved, as a share of the noise."""
