@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 
 import numpy as np
 import pandas as pd
+from designs_gaps import GAPS, GAPS_CLEAN, GAPS_HELD_OUT
+from designs_ordinary import ORDINARY, ORDINARY_CLEAN, ORDINARY_HELD_OUT
 from real_tables import TABLES
 from scipy.special import ndtri
 from sklearn import datasets as bundled
@@ -221,6 +223,7 @@ class Design:
     scale: str = "raw"
     shape: str = "linear"
     typos: float = 0.0
+    settings: dict = field(default_factory=dict)
 
     @property
     def response(self) -> str:
@@ -412,5 +415,8 @@ SETS = {
     "sparse": SPARSE,
     "few": FEW,
     "few_held_out": FEW_HELD_OUT,
+    "ordinary": ORDINARY | GAPS,
+    "ordinary_held_out": ORDINARY_HELD_OUT | GAPS_HELD_OUT,
+    "clean": ORDINARY_CLEAN | GAPS_CLEAN,
 }
 DESIGNS = {name: design for designs in SETS.values() for name, design in designs.items()}

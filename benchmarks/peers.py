@@ -1,4 +1,4 @@
-"""The peers' own calls: R's knockoff package, through the bridge, and knockpy."""
+"""The peers' own calls: R's knockoff package, through the bridge; knockpy and IPSS."""
 
 import contextlib
 import io
@@ -33,6 +33,20 @@ def r_default(X, y, fdr=0.1, seed=0):
 def knockpy_default(X, y, fdr=0.1, seed=0):
     """The positions that knockpy's ``KnockoffFilter`` selects. It recognises a binary y itself."""
     return np.flatnonzero(knockpy_filter(X, y, seed, fdr=fdr))
+
+
+def ipss_lasso(X, y, fdr=0.1, seed=0, selector="l1"):
+    """The positions that integrated path stability selection selects."""
+    from ipss import ipss
+
+    np.random.seed(seed % 2**32)  # noqa: NPY002 (IPSS draws from the global generator)
+    with quiet():
+        found = ipss(np.array(X, float), np.array(y, float), selector=selector, target_fdr=fdr)
+    return np.array(found["selected_features"], int)
+
+
+def ipss_boosting(X, y, fdr=0.1, seed=0):
+    return ipss_lasso(X, y, fdr, seed, selector="gb")
 
 
 def knockpy_filter(X, y, seed=0, ksampler="gaussian", fstat="lasso", **forward):

@@ -2,6 +2,7 @@
 
     python benchmarks/suite.py --methods default --runs 100
     python benchmarks/suite.py --methods R knockpy --designs listed --runs 20
+    python benchmarks/suite.py --methods default exact filter regression ipss --designs yardsticks
 
 Run r of a design has the same data for every method. The real tables need KNOCKOFF_DATA.
 """
@@ -25,12 +26,20 @@ FDR = 0.1
 FIRST_SEED = 20270102
 OURS = {
     "default": {},
+    "exact": {"rule": "crt_exact"},
+    "filter": {"rule": "threshold"},
     "copies2": {"copies": 2},
     "copies5": {"copies": 5},
     "draws10": {"draws": 10},
     "gaussian": {"sampler": "gaussian"},
     "unadjusted": {"statistic_options": {"curvature": False}},
     "unstraightened": {"statistic_options": {"straighten": False}},
+}
+PEERS = {
+    "R": "r_default",
+    "knockpy": "knockpy_default",
+    "ipss": "ipss_lasso",
+    "ipss_boosting": "ipss_boosting",
 }
 
 
@@ -53,17 +62,18 @@ def errors(selected: np.ndarray, truth: np.ndarray) -> dict[str, float]:
 
 def one_run(task: Task) -> dict[str, float]:
     design = DESIGNS[task.design]
-    rng = np.random.default_rng([FIRST_SEED, zlib.crc32(task.design.encode()), task.run])
+    family = task.design.removesuffix("_clean")  # a design and its clean version see the same numbers
+    rng = np.random.default_rng([FIRST_SEED, zlib.crc32(family.encode()), task.run])
     X, y, support = design.draw(rng)
-    seed = int(rng.integers(2**31))
+    seed, settings = int(rng.integers(2**31)), {"response": design.response, **design.settings}
     if task.method in OURS:
-        result = kp.knockoff_filter(X, y, fdr=FDR, response=design.response, rng=seed, **OURS[task.method])
-        return errors(result.selected, support)
+        result = kp.knockoff_filter(X, y, fdr=FDR, rng=seed, **settings, **OURS[task.method])
+        return errors(result.groups[result.selected], result.groups[support])
+    if task.method == "regression":
+        return errors(kp.benjamini_hochberg(X, y, fdr=FDR, **settings).selected, support)
     import peers
 
-    return errors(
-        {"R": peers.r_default, "knockpy": peers.knockpy_default}[task.method](X, y, FDR, seed), support
-    )
+    return errors(getattr(peers, PEERS[task.method])(X, y, FDR, seed), support)
 
 
 def summary(runs: pd.DataFrame) -> str:
@@ -76,7 +86,7 @@ def summary(runs: pd.DataFrame) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--designs", nargs="+", default=list(SETS), choices=[*SETS, *DESIGNS], metavar="NAME")
-    parser.add_argument("--methods", nargs="+", default=["default"], choices=[*OURS, "R", "knockpy"])
+    parser.add_argument("--methods", nargs="+", default=["default"], choices=[*OURS, "regression", *PEERS])
     parser.add_argument("--runs", type=int, default=100)
     args = parser.parse_args()
     names = [name for entry in args.designs for name in SETS.get(entry, [entry])]
