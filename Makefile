@@ -34,7 +34,7 @@ docs: $(VENV)/installed-docs
 # The tests, with each dependency at the lowest version that pyproject.toml allows. R and PyTorch are left out.
 lowest: | $(LOWEST)/pyvenv.cfg
 	$(LOWEST)/$(SCRIPTS)/python -m pip install -q uv
-	$(LOWEST)/$(SCRIPTS)/python -m uv pip install -q --resolution lowest-direct -e ".[dask,formats]"
+	$(LOWEST)/$(SCRIPTS)/python -m uv pip install -q --resolution lowest-direct -e ".[bgen,dask,formats,vcf]"
 	$(LOWEST)/$(SCRIPTS)/python -m uv pip install -q hatchling hypothesis playwright polars pytest
 	$(LOWEST)/$(SCRIPTS)/python -m pytest -q $(TESTS)
 

@@ -93,8 +93,8 @@ def structure_settings(args: argparse.Namespace, names: list[str]) -> dict[str, 
         "clusters": False if args.independent else settings["clusters"],
         "composition": False if args.no_composition else parts,
         "event": args.event_value,
-        "missing": _marks(args.missing, names),
-        "not_missing": _marks(args.not_missing, names),
+        "missing": _marks(args.missing),
+        "not_missing": _marks(args.not_missing),
     }
 
 
@@ -110,12 +110,12 @@ def _groups(args: argparse.Namespace, names: list[str]) -> Any:
     return "auto" if args.groups == "auto" else members or None
 
 
-def _marks(texts: list[str], names: list[str]) -> list[Any] | None:
-    """Marks for the library, in which COLUMN=MARK is a mapping. The response is not among `names`."""
-    scoped = [
-        {name: text[len(name) + 1 :]} for text in texts for name in names if text.startswith(f"{name}=")
-    ]
-    return [*texts, *scoped] or None
+def _marks(texts: list[str]) -> list[Any] | None:
+    """Marks for the library, in which COLUMN=MARK is a mapping."""
+    parts = (text.rpartition("=") for text in texts)
+    return [
+        {name: mark} if name else text for text, (name, _, mark) in zip(texts, parts, strict=True)
+    ] or None
 
 
 def _read_groups(path: Path, names: list[str]) -> list[tuple[str, str]]:

@@ -227,6 +227,13 @@ def test_one_message_names_every_fault_and_a_command_that_works(table, knockoffs
     assert "Selected" in knockoffs(message.splitlines()[-1].strip().removeprefix("knockoffs"))
 
 
+def test_a_value_that_looks_like_a_code_can_be_declared_real_in_the_response(table, knockoffs):
+    table.assign(y=table["y"].mask(table.index % 10 == 0, -999)).to_csv("data.csv", index=False)
+    assert "-999" in knockoffs(SELECT, status=1)
+    assert "270 rows" in knockoffs(SELECT + "--missing y=-999")
+    assert "300 rows" in knockoffs(SELECT + "--not-missing y=-999")
+
+
 def test_no_command_is_offered_that_cannot_help(table, knockoffs):
     table.assign(y=[f"<{row}" for row in range(300)]).to_csv("data.csv", index=False)
     assert "knockoffs select" not in knockoffs(SELECT, status=1)
