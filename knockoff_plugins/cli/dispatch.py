@@ -33,7 +33,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = _show_warning
+            warnings.showwarning = lambda message, category, *_: _show_warning(message, category)
             try:
                 return _dispatch(words)
             finally:
@@ -69,7 +69,7 @@ def _tell(kind: str, message: object) -> None:
     print(f"knockoffs: {kind}: {message}", file=sys.stderr)
 
 
-def _show_warning(message: Warning | str, category: type[Warning], *_: object) -> None:
+def _show_warning(message: Warning | str, category: type[Warning]) -> None:
     """A library's own warnings speak to programmers, so they come only with the tracebacks."""
     if issubclass(category, KnockoffWarning) or os.environ.get("KNOCKOFF_TRACEBACK"):
         _tell("warning", message)

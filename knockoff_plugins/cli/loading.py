@@ -41,9 +41,7 @@ def load(args: argparse.Namespace, notes: list[str], target_required: bool = Tru
     features = set(match_columns("--features", args.features, names) or table.names)
     features -= {*match_columns("--ignore", args.ignore, names), *ids, ROW_NAMES}
     # Where both files have a column, the outcomes' is meant, unless it is a feature.
-    theirs = {*beside, *response, *features.difference(table.names)}.intersection(
-        outcomes.names if outcomes else ()
-    )
+    theirs = {*beside, *response, *features.difference(table.names)} & set(outcomes.names if outcomes else ())
     ours = {*features, *beside, *response} - theirs
     categorical = set(match_columns("--categorical", args.categorical, names))
     X = _read([(args.file, table, ours), (args.outcomes, outcomes, theirs)], categorical)
@@ -51,20 +49,29 @@ def load(args: argparse.Namespace, notes: list[str], target_required: bool = Tru
     roles = _roles(X, {*beside, *response, *args.features})
     subjects = [X[name] for name, role in roles.items() if role == "repeated id"]
     subjects += _repeated_ids(table, [name for name in table.names if name not in X], ids)
-    subject = min(subjects, key=pd.Series.nunique, default=None)  # families rather than their members
-    if ROW_NAMES in table.names and not outcomes and not args.transpose:
+    if outcomes:
+        subjects += _repeated_ids(
+            outcomes, [*filter(SUBJECT_NAME.search, set(outcomes.names) - {*X, *table.names})], []
+        )
+    elif ROW_NAMES in table.names and not args.transpose:
         notes.append("The first column holds row names, and was set aside.")
-    for kind in dict.fromkeys(SET_ASIDE.values()):
-        if aside := [
-            repr(name)
-            for name, role in roles.items()
-            if SET_ASIDE[role] == kind and name != getattr(subject, "name", None)
-        ]:
-            notes.append(f"Set aside as {kind}: {listing(aside)}.")
+    # Families rather than their members, if both are there.
+    subject = min(subjects, key=lambda ids: (ids.nunique(), ids.name), default=None)
+    notes += _set_aside(
+        {name: role for name, role in roles.items() if subject is None or name != subject.name}
+    )
     X = X.drop(columns=[*response, *roles])
     if not set(X) - beside:
         raise InputError(f"{args.file}: No column is left as a feature.")
     return Loaded(X, y, subject)
+
+
+def _set_aside(roles: dict[str, str]) -> list[str]:
+    """A note for each kind of column."""
+    kinds: dict[str, list[str]] = {}
+    for name, role in roles.items():
+        kinds.setdefault(SET_ASIDE[role], []).append(repr(name))
+    return [f"Set aside as {kind}: {listing(names)}." for kind, names in kinds.items()]
 
 
 def _open(args: argparse.Namespace, notes: list[str]) -> tuple[Table, Table | None, list[str]]:
@@ -121,14 +128,10 @@ def _response_columns(args: argparse.Namespace, names: list[str], table: Table, 
 def _read(parts: list[tuple[Any, Any, set[str]]], categorical: Collection[str]) -> pd.DataFrame:
     """Some columns of each file, side by side."""
     frames, faults = [], []
-    for path, table, names in parts:
+    for path, table, names in (part for part in parts if part[2]):
         try:
             with reading(path):
-                frames += (
-                    [table.read([name for name in table.names if name in names], categorical)]
-                    if names
-                    else []
-                )
+                frames.append(table.read([name for name in table.names if name in names], categorical))
         except InputError as fault:
             faults.append(fault)
     raise_together(faults)

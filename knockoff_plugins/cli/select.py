@@ -101,6 +101,6 @@ def show(args: argparse.Namespace, command: list[str], result: Result, closing: 
     def report() -> str:
         from ..plots.report import page
 
-        return page(result, record["command"])
+        return page(result, str(record["command"]))
 
     deliver(args, text + closing, result.to_frame(), record, draw, (args.report, report))

@@ -12,7 +12,7 @@ from ..errors import InputError
 from .data import COLUMNS
 from .names import BESIDE, columns_of, find_column, lookalikes, match_columns
 from .remedies import with_later_faults
-from .settings import OPTION, key_and_value
+from .settings import OPTION, input_files, key_and_value
 
 
 def add_structure_arguments(parser: argparse.ArgumentParser) -> None:
@@ -66,6 +66,8 @@ def all_faults_at_once(
         from ..pipeline.settings import Settings
 
         args = parser.parse_args(mended)
+        if not all(path.is_file() for path in input_files(args)):
+            return  # A pipe can be read only once.
         notes.clear()
         X, y, described = load_study(args, notes, with_response)
         settings = Settings(response=args.response if with_response else "auto", **described)

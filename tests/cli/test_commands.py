@@ -285,6 +285,13 @@ def test_the_design_reaches_the_function(table, knockoffs, monkeypatch, flags, s
     assert ("subject" in seen["columns"]) == (seen["clusters"] == ["subject"])
 
 
+def test_a_patient_id_among_the_outcomes_makes_clusters(table, knockoffs):
+    table.drop(columns="y").to_csv("data.csv", index_label="sample")
+    table[["y"]].assign(patient_id=np.arange(300) % 100).to_csv("outcomes.csv", index_label="sample")
+    printed = json.loads(knockoffs(SELECT + "--outcomes outcomes.csv --format json"))
+    assert printed["settings"]["clusters"] == ["patient_id"]
+
+
 @pytest.mark.parametrize("row_names", [False, True])
 def test_a_covariance_and_a_mean_from_files_are_matched_by_name(table, knockoffs, row_names):
     X = table.drop(columns="y")

@@ -51,13 +51,12 @@ def find_table(grid: pa.Table, ragged: list[int], dialect: Dialect) -> tuple[pa.
         rows = rows[(rows + 1 < span.start) | (rows + 1 >= span.stop)]
     if len(rows) <= dialect.header:
         raise InputError("It has a header, but no rows of data." if len(rows) else "It is empty.")
-    names, others = [f"V{j + 1}" for j in range(grid.num_columns)], []
+    names, others = [f"V{j + 1}" for j in range(grid.num_columns)], list[int]()
     if dialect.header:
         at, start = _find_header(_rows(grid, rows[:HEAD]))
-        names = _names(
-            grid, rows[at], rows[at] in ragged and _filled(grid.select([len(names) - 1])).sum() > start
-        )
-        others, rows = list(np.delete(rows[:start], at)), rows[start:]
+        last_is_used = _filled(grid.select([len(names) - 1])).sum() > start
+        names = _names(grid, rows[at], short=rows[at] in ragged and last_is_used)
+        others, rows = np.delete(rows[:start], at).tolist(), rows[start:]
     grid = _without_strays(grid.rename_columns(names), rows, dialect.notes)
     rows = rows[_filled(grid)[rows]]
     others += _headers_and_footers(grid, rows)

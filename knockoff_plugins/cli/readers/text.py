@@ -31,23 +31,26 @@ def read_text(path: Path, dialect: Dialect) -> tuple[pa.Table, list[int]]:
     """A row of cells for each line, and the rows that had to be cut or filled to the usual width."""
     data = _as_utf8(path, dialect.encoding)
     separator = dialect.separator = dialect.separator or _separator(_head(data))
-    if separator == " " and (b"  " in data or b"\t" in data):
-        # Columns are aligned. If two spaces or more part them all, a single one may lie inside a cell.
-        wide_gaps = {len(re.findall(r"\S\s{2,}(?=\S)", line)) for line in _head(data)}
-        if (
-            len(wide_gaps) == 1
-            and len({len(line.split()) for line in _head(data)}) > 1
-            and 0 not in wide_gaps
-        ):
-            separator, data = "\t", re.sub(rb"[ \t]{2,}", b"\t", re.sub(rb"(?m)^ +| +$", b"", data))
-        else:
-            data = b"\n".join(b" ".join(line.split()) for line in data.splitlines())
-    elif b'"' in data:  # Arrow takes a quotation mark after padding for part of the cell.
-        data = (
-            re.sub(b"(" + re.escape(separator.encode()) + b') +"', rb'\1"', data) if b' "' in data else data
-        )
-    width = 1 + mode([line.count(separator) for line in _head(data)[::-1]] or [0])
-    dialect.notes += ["Spaces were read as separators."] * (separator == " " and width > 1)
+    if separator == " ":
+        dialect.notes += ["Spaces were read as separators."] * (" " in _head(data)[-1].strip())
+        data, separator = _unaligned(data)
+    elif b'"' in data and b' "' in data:  # Arrow takes a quotation mark after padding for part of the cell.
+        data = re.sub(b'(%s) +"' % re.escape(separator.encode()), rb'\1"', data)
+    return _parse(data, separator)
+
+
+def _unaligned(data: bytes) -> tuple[bytes, str]:
+    """The text with one separator between cells. If wide gaps part all columns, a cell may hold a space."""
+    if b"  " not in data and b"\t" not in data:
+        return data, " "
+    wide, every = ({len(re.split(gap, line.strip())) for line in _head(data)} for gap in (r"\s\s+", r"\s+"))
+    if len(wide) == 1 < len(every) and wide != {1}:
+        return b"\n".join(re.sub(rb"\s\s+", b"\t", line.strip()) for line in data.splitlines()), "\t"
+    return b"\n".join(b" ".join(line.split()) for line in data.splitlines()), " "
+
+
+def _parse(data: bytes, separator: str) -> tuple[pa.Table, list[int]]:
+    width = 1 + mode(line.count(separator) for line in reversed(_head(data)))
     names, odd = list(map(str, range(width))), dict[int, str]()
     cells = pa.csv.read_csv(
         pa.BufferReader(data or b"\n"),
