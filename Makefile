@@ -25,6 +25,7 @@ test: $(VENV)/installed-dev
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
 	$(RUN) mypy
+	$(VENV)/$(SCRIPTS)/lint-imports --no-cache
 	$(RUN) pytest -q -n auto --dist loadfile $(TESTS)
 
 docs: $(VENV)/installed-docs

@@ -120,7 +120,7 @@ def _refined(
         rows = G[helpers]
         slopes = _solve(rows[:, helpers], u.cross[helpers])
         cross, gram = u.cross - rows.T @ slopes, u.gram - u.cross[helpers].T @ slopes
-        gram.flat[:: len(gram) + 1] = np.maximum(gram.diagonal(), RIDGE * u.gram.diagonal()) + 1e-30
+        gram.flat[:: len(gram) + 1] = np.maximum(gram.diagonal(), RIDGE * np.abs(u.gram.diagonal())) + 1e-30
         strength = (cross**2 / gram.diagonal()).max(axis=1) * (others & ~chosen) * moments.n / G.diagonal()
         best = np.flatnonzero(strength > PREDICTIVE**2)
         if not len(best) or 3 * len(helpers) > moments.n:

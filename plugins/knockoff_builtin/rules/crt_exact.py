@@ -23,7 +23,7 @@ FOLDS, STEPS, LAST_SWEEPS = 10, 10, 150
 # This share of each fold's weight is spread evenly, whatever the fit says.
 EVEN_WEIGHT = 0.2
 # The list's length is taken as binomial below its guess with this rate, or with the chance EVEN_LENGTH as
-# uniform. Any choice is valid; these were the best of those tried.
+# uniform. Any choice is valid. Too high a guess costs far more power than too low a one.
 KEPT, EVEN_LENGTH = 0.65, 0.1
 GUARANTEES = {
     "given": "Exact for any y, if the rows of X are independent and Gaussian with the given covariance.",

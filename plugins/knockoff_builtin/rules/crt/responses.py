@@ -23,6 +23,9 @@ LEAST_WEIGHT, LONGEST_STEP = 0.1, 2.0
 BINS, REACH = 256, 8.0
 # No count weighs more than three times as much as one at this quantile.
 CAPPED_QUANTILE = 0.8
+# A continuous y with this share of its values at a floor or a ceiling is modelled as ordinal.
+# An ordinal y is merged into at most MOST_LEVELS.
+PILED_UP, MOST_LEVELS = 0.15, 20
 LARGEST_PREDICTOR = 30.0
 
 
@@ -135,7 +138,11 @@ class Ordinal(Response):
     """Proportional odds."""
 
     def __init__(self, y: np.ndarray) -> None:
-        super().__init__(np.unique(y, return_inverse=True)[1])
+        _, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
+        if len(counts) > MOST_LEVELS:
+            middles = (np.cumsum(counts) - counts / 2) / len(y)
+            codes = np.unique((middles * MOST_LEVELS).astype(int), return_inverse=True)[1][codes]
+        super().__init__(codes)
         self.shares = np.cumsum(np.bincount(self.y))[:-1] / len(y)
         self.cuts = logit(self.shares)
 
@@ -153,6 +160,12 @@ class Ordinal(Response):
             below = expit(self.cuts - self.eta[:, None])
             step = (self.shares - below.mean(axis=0)) / (np.mean(below * (1 - below), axis=0) + 1e-9)
             self.cuts = np.sort(self.cuts + np.clip(step, -LONGEST_STEP, LONGEST_STEP))
+
+
+class PiledUp(Ordinal):
+    """A measurement with a floor or a ceiling. Its rows there look free of noise, but say little."""
+
+    free_variance = uneven = True
 
 
 class Count(Response):
@@ -206,6 +219,8 @@ def responses_for(y: np.ndarray, kind: str) -> list[Response]:
     """The working model of y; for several classes, one of each against the rest."""
     if kind == "multiclass":
         return [Binary(1.0 * (y == code)) for code in np.unique(y)]
+    if kind == "continuous" and max(np.mean(y == y.min()), np.mean(y == y.max())) > PILED_UP:
+        return [PiledUp(y)]
     models = {
         "continuous": Continuous,
         "binary": Binary,

@@ -104,6 +104,6 @@ class Rows:
         """A'V⁻¹A, in double precision."""
         A, roots = self.decorrelate(A), np.sqrt(self.weights).astype(A.dtype)[:, None]
         total = np.zeros((A.shape[1], A.shape[1]))
-        for part in chunks(*A.shape, max(2**19, 1024 * A.shape[1])):
+        for part in chunks(len(A), A.shape[1], max(2**19, 1024 * A.shape[1])):
             total += gram(A[part] * roots[part])
         return total

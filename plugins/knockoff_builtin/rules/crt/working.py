@@ -50,7 +50,7 @@ class Working:
         self.design_effect = 1.0
         self.use(self._likeliest())
         if isinstance(response, Continuous):
-            self._choose_scale()
+            self._choose_scale(response)
         for turn in range(1, ROUNDS):
             moved = self._refit(STEPS_PER_ROUND)
             self._reweight()
@@ -150,9 +150,9 @@ class Working:
         best = np.argsort(-log_odds, kind="stable")[:most]
         return np.sort(best[log_odds[best] > -np.inf])
 
-    def _choose_scale(self) -> None:
+    def _choose_scale(self, response: Continuous) -> None:
         """Replace y by its normal scores if a short fit finds them likelier."""
-        y = self.response.y
+        y = response.y
         scores = normal_scores(y.round(10))
         if np.mean(scores * y) > NORMAL:
             return
@@ -163,8 +163,8 @@ class Working:
             start = replace(self.fit, noise=self.moments.total / self.moments.n)
             noises.append(improve(start, self.moments, 2 * STEPS_PER_ROUND, self.rng).noise)
         if np.log(noises[0] / noises[1]) / 2 + mean_log_slope(y.round(10), scores) > 0:
-            self.response.y, self.response.ranked = scores, True
-        self.target = self.response.y
+            response.y, response.ranked = scores, True
+        self.target = response.y
         self._aim()
 
     def _lost(self) -> tuple[np.ndarray, np.ndarray]:
