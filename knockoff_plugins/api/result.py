@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from ..contract.decision import Decision
-from ..errors import InputError, require_choice, require_level
+from ..errors import require_choice
 from ..inputs.assumptions import qualified
 from ..inputs.dataset import Dataset
 from ..pipeline.direction import directions
@@ -22,11 +20,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Result(Findings):
     __doc__ = Findings.__doc__
-
-    _source: Source | None
 
     @classmethod
     def of(cls, data: Dataset, plan: Plan, decision: Decision, seed: int, notes: list[str]) -> Result:
@@ -49,31 +44,6 @@ class Result(Findings):
             settings=_repeating(plan, data.outcome.kind, seed),
             _source=Source(data, selected),
         )
-
-    def effects(self, level: float = 0.95) -> pd.DataFrame:
-        """The size of each selected feature's effect, in the user's units, from an ordinary regression.
-
-        The regression has the run's covariates, clusters, weights and exposure, and imputes missing cells. It
-        adjusts for the unselected columns too: all of them if the rows allow, or else those that are
-        correlated with a selected one.
-
-        Parameters
-        ----------
-        level
-            The expected share of the intervals that cover their effect. They are wider than ordinary ones,
-            because the same data chose the features.
-
-        Returns
-        -------
-        DataFrame
-            `feature`; its `level`, which is compared with the first; the `estimate`, with `low` and `high`;
-            and their `scale`: a slope, or an odds, rate or hazard ratio. A column that others determine has
-            NaN. ``attrs["reference"]`` has each category's first level.
-        """
-        require_level("level", level)
-        if self._source is None:
-            raise InputError("Effects in the user's units need the rows, and this run had only z-scores.")
-        return self._source.effects(level)
 
     def plot(self, ax: Axes | None = None, *, kind: str = "statistics") -> Axes:
         """Draw a picture, on `ax` or on a new figure.

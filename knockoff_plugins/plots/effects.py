@@ -12,7 +12,7 @@ from .style import FONT_SIZE, OTHER, SELECTED, axes, finished, height_for, lines
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from ..api.result import Result
+    from ..results.findings import Findings
 
 # In inches: a page's height.
 TALLEST = 11
@@ -20,7 +20,7 @@ TALLEST = 11
 FARTHEST = 4
 
 
-def plot_effects(result: Result, ax: Axes | None = None) -> Axes:
+def plot_effects(result: Findings, ax: Axes | None = None) -> Axes:
     """A forest plot of `Result.effects`: each estimate with its interval, the strongest evidence first.
 
     Ratios lie on a logarithmic axis. Effects are for one unit of each feature, so their sizes compare only
@@ -54,7 +54,7 @@ def plot_effects(result: Result, ax: Axes | None = None) -> Axes:
     return finished(ax, result)
 
 
-def ranked_effects(result: Result) -> pd.DataFrame:
+def ranked_effects(result: Findings) -> pd.DataFrame:
     """`Result.effects`, by the evidence for each feature."""
     effects, evidence = result.effects(), dict(zip(result.names, result.W, strict=True))
     return effects.iloc[np.argsort([-evidence[name] for name in effects["feature"]], kind="stable")]

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from ..api.result import Result
+    from ..results.findings import Findings
 
 KINDS = {
     "statistics": plot_statistics,
@@ -22,14 +22,14 @@ KINDS = {
 }
 
 
-def fill(ax: Axes, result: Result, kind: str) -> Axes:
+def fill(ax: Axes, result: Findings, kind: str) -> Axes:
     """Draw on the only axes of a figure, which gets the height that the rows need."""
     height = forest_height(result.effects()) if kind == "effects" else height_for(len(result.decision.chosen))
     ax.figure.set_figheight(height)  # type: ignore[union-attr]
     return KINDS[kind](result, ax)
 
 
-def figure_of(result: Result, kind: str) -> Figure:
+def figure_of(result: Findings, kind: str) -> Figure:
     """A figure that pyplot knows nothing of."""
     from matplotlib.figure import Figure
 

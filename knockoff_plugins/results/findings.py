@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 
 from ..contract.decision import Decision
+from ..errors import InputError, require_level
+from .source import Source
 
 CAUTION = "Choose such settings before seeing a result: changing them to get discoveries voids the guarantee."
 
@@ -91,6 +93,7 @@ class Findings:
     reasons: dict[str, str]
     notes: list[str]
     settings: dict[str, Any]
+    _source: Source | None
 
     fdr, seed, response = _setting("fdr"), _setting("rng"), _setting("response", "continuous")
     offset, copies, draws = _setting("offset", 1), _setting("copies", 1), _setting("draws", 1)
@@ -154,3 +157,28 @@ class Findings:
             "frequency": self.frequencies,
         }
         return pd.DataFrame({name: values for name, values in columns.items() if values is not None})
+
+    def effects(self, level: float = 0.95) -> pd.DataFrame:
+        """The size of each selected feature's effect, in the user's units, from an ordinary regression.
+
+        The regression has the run's covariates, clusters, weights and exposure, and imputes missing cells. It
+        adjusts for the unselected columns too: all of them if the rows allow, or else those that are
+        correlated with a selected one.
+
+        Parameters
+        ----------
+        level
+            The expected share of the intervals that cover their effect. They are wider than ordinary ones,
+            because the same data chose the features.
+
+        Returns
+        -------
+        DataFrame
+            `feature`; its `level`, which is compared with the first; the `estimate`, with `low` and `high`;
+            and their `scale`: a slope, or an odds, rate or hazard ratio. A column that others determine has
+            NaN. ``attrs["reference"]`` has each category's first level.
+        """
+        require_level("level", level)
+        if self._source is None:
+            raise InputError("Effects in the user's units need the rows, and this run had only z-scores.")
+        return self._source.effects(level)

@@ -14,10 +14,10 @@ from ..kinds import figure_of
 from . import wording
 
 if TYPE_CHECKING:
-    from ...api.result import Result
+    from ...results.findings import Findings
 
 
-def page(result: Result, command: str = "") -> str:
+def page(result: Findings, command: str = "") -> str:
     """The text of the page. `command` is the command line that repeats the run, if there was one."""
     effects, section = _effects(result)
     paragraph, references = wording.methods(result, effects)
@@ -37,7 +37,7 @@ def page(result: Result, command: str = "") -> str:
     return markup.document(text.headline(result), sections)
 
 
-def _selection(result: Result) -> str:
+def _selection(result: Findings) -> str:
     if not len(result.selected):
         return f"<p>{escape(result.explanation)}</p>"
     table = text.table(result).rename(columns=lambda name: name.replace("_", "-"))
@@ -46,7 +46,7 @@ def _selection(result: Result) -> str:
     )
 
 
-def _effects(result: Result) -> tuple[pd.DataFrame | None, str]:
+def _effects(result: Findings) -> tuple[pd.DataFrame | None, str]:
     """The effects, if there are any, and their section."""
     if not len(result.selected):
         return None, ""
@@ -68,7 +68,7 @@ def _effects(result: Result) -> tuple[pd.DataFrame | None, str]:
     return effects, figure + markup.table(table) + markup.aside(wording.reading_effects(effects))
 
 
-def _evidence(result: Result) -> str:
+def _evidence(result: Findings) -> str:
     decision = result.decision
     figures = _figure(result, "statistics", f"The evidence by rank: {decision.evidence_label}.")
     if decision.comparison is not None:
@@ -78,5 +78,5 @@ def _evidence(result: Result) -> str:
     return figures
 
 
-def _figure(result: Result, kind: str, caption: str) -> str:
+def _figure(result: Findings, kind: str, caption: str) -> str:
     return markup.figure(figure_of(result, kind), caption)
