@@ -73,6 +73,8 @@ class Origin:
         name. `what` names it in errors.
     covariate_values
         The covariates as they stand in the user's table, if all are numeric columns of it. Otherwise None.
+    labels
+        Whether each of the design's columns holds labels. One with two of them has `Design.levels` of 0.
     """
 
     width: int
@@ -81,6 +83,7 @@ class Origin:
     encode: Callable[[Any], np.ndarray]
     align: Callable[[Any, str], Any]
     covariate_values: np.ndarray | None
+    labels: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)

@@ -57,7 +57,8 @@ def design_of(data: Dataset, rng: np.random.Generator, copies: int = 1, threads:
     align = partial(in_column_order, data.table, np.union1d(data.columns, inside))
     plain = len(inside) and set(data.terms) == {"covariates"} and not data.table.level_counts()[inside].any()
     values = data.table.values[:, inside] if plain else None
-    origin = Origin(len(data.table.names), data.columns, inside, encode, align, values)
+    labels = np.isin(data.columns, list(data.table.levels))
+    origin = Origin(len(data.table.names), data.columns, inside, encode, align, values, labels)
     return Design(data.X, data.levels, origin, rng, copies, data.groups, data.covariates, threads)
 
 

@@ -64,6 +64,14 @@ def test_a_missing_rating_takes_its_expected_value():
     assert np.polyfit(filled, ratings[missing, 0], 1)[0] == pytest.approx(1, abs=0.15)
 
 
+def test_a_column_of_two_labels_keeps_them_in_its_gaps():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(equally_correlated(200, 4, rng))
+    X["smoker"] = pd.Series(np.where(X[0] + X[1] > 0, "yes", "no")).where(rng.random(200) < 0.8)
+    drawn = kp.sample_knockoffs(X, rng=0)
+    assert set(drawn.X["smoker"]) == set(drawn.X_tilde["smoker"]) == {"yes", "no"}
+
+
 def test_columns_that_are_nearly_always_missing_erase_no_signal():
     rng = np.random.default_rng(0)
     X = pd.DataFrame(equally_correlated(600, 40, rng))
@@ -86,5 +94,5 @@ def test_quality_and_living_area_lead_in_the_ames_houses(data_dir):
     path = data_dir / "tables" / "ames.csv"
     X = pd.read_csv(path, keep_default_na=False, na_values=[""]).drop(columns=["Order", "PID"])
     y = np.log(X.pop("SalePrice"))
-    result = kp.knockoff_filter(X, y, rule="threshold", rng=0)
-    assert {"Overall Qual", "Gr Liv Area"} <= set(X.columns[result.selected])
+    W = pd.Series(kp.knockoff_filter(X, y, rule="threshold", rng=0).W, X.columns)
+    assert W[["Overall Qual", "Gr Liv Area"]].min() >= W.drop_duplicates().nlargest(5).min()

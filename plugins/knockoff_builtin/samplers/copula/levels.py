@@ -11,8 +11,8 @@ import numpy as np
 class Questions:
     """Maps a design's columns to ordered variables, a row each, and back."""
 
-    def __init__(self, X: np.ndarray, levels: np.ndarray) -> None:
-        self.categorical = levels > 0
+    def __init__(self, X: np.ndarray, levels: np.ndarray, labels: np.ndarray) -> None:
+        self.categorical = labels
         self.orders = {j: _rarest_first(X[:, j]) for j in np.flatnonzero(levels)}
         widths = np.ones(len(levels), np.int64)
         for j, order in self.orders.items():

@@ -24,6 +24,8 @@ AVERAGED_SWEEPS, SETTLING_SWEEPS = 8, 12
 # A neighbour is tied if effects as large as the noise would lend it this many standard errors, divided by the
 # share of its rows that stay untied. So the last rows are given up only for a large leak.
 LEAST_LEAK = 0.2
+# A column that is missing in most rows ties only neighbours with this z-score on the rows where it is seen.
+CLEAR_LINK = 3.0
 # A category that is missing in more rows than this, like the quality of a pool, is taken not to apply there.
 NOT_APPLICABLE = 0.75
 # With fewer incomplete columns, a count of gaps would hide a feature that explains them ("has a garage").
@@ -106,7 +108,10 @@ def _column_leaks(
         entries = slice(P.indptr[variable], P.indptr[variable + 1])
         others = units[owners[P.indices[entries]]] != units[owners[variable]]
         partial = np.abs(P.data[entries]) * scales[variable] * scales[P.indices[entries]]
-        yield missing[:, owners[variable]], P.indices[entries][others], partial[others]
+        rows = missing[:, owners[variable]]
+        if rows.mean() > 0.5:
+            others &= partial * np.sqrt(np.count_nonzero(~rows)) > CLEAR_LINK
+        yield rows, P.indices[entries][others], partial[others]
 
 
 def _panel_leak(panel: Panel, precision: SparsePrecision) -> Leak:

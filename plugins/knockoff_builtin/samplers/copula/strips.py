@@ -77,6 +77,7 @@ def fit_strips(whole: kp.Design, fit: Callable[[kp.Design], CopulaSampler], coun
             whole,
             X=X if varies.all() else X[:, varies],
             levels=whole.levels[varies],
+            origin=replace(whole.origin, labels=whole.origin.labels[varies]),
             groups=None if whole.groups is None else np.unique(whole.groups[varies], return_inverse=True)[1],
             covariates=None if whole.covariates is None else whole.covariates[rows],
             rng=rng,
