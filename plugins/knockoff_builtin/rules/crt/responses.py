@@ -52,8 +52,11 @@ class Response:
         """The first working response and weights."""
         return self._linearised()
 
-    def update(self, eta: np.ndarray, loads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The working response and weights near a fitted predictor. `loads` may explain a row's noise."""
+    def update(self, eta: np.ndarray, sure: np.ndarray, loads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The working response and weights near a fitted predictor.
+
+        `sure` is the predictor from the active terms alone, and `loads` may explain a row's noise.
+        """
         self.eta = self.eta + np.clip(eta - self.eta, -LONGEST_STEP, LONGEST_STEP)
         self._adapt()
         return self._linearised()
@@ -87,9 +90,12 @@ class Continuous(Response):
     def start(self) -> tuple[np.ndarray, np.ndarray]:
         return self.y, np.ones(len(self.y))
 
-    def update(self, eta: np.ndarray, loads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def update(self, eta: np.ndarray, sure: np.ndarray, loads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         residuals = self.y - eta
-        self.scale = _scales(np.abs(residuals), np.column_stack([eta, np.abs(eta - np.median(eta)), loads]))
+        # With the whole fit, a null term that suits its extreme rows by chance would raise their weight.
+        self.scale = _scales(
+            np.abs(self.y - sure), np.column_stack([sure, np.abs(sure - np.median(sure)), loads])
+        )
         self.uneven = self.ranked or bool(np.ptp(self.scale))
         bound = CLIP * self.scale * np.sqrt(np.pi / 2) * np.mean(np.abs(residuals) / self.scale)
         return eta + np.clip(residuals, -bound, bound), self.scale**-2
@@ -187,10 +193,10 @@ class Count(Response):
         excess = np.minimum(self.y[:, None] - mean, COUNT_CLIP * np.sqrt(mean * inflation) + 1)
         return excess / inflation, mean / inflation
 
-    def update(self, eta: np.ndarray, loads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def update(self, eta: np.ndarray, sure: np.ndarray, loads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if self.of_logarithms:  # so there is no step to limit
             self.eta, self.of_logarithms = eta, False
-        return super().update(eta, loads)
+        return super().update(eta, sure, loads)
 
     def _adapt(self) -> None:
         # Without a floor, a few huge counts would hold all the weight.
@@ -213,6 +219,9 @@ class Survival(Response):
     def score(self, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         residuals = self.family.residuals(eta.T[:, :, None].astype(np.float64))[:, :, 0].T
         return residuals, self.y[:, 1:] - residuals + 1e-9
+
+    def jumps(self, eta: np.ndarray, score: np.ndarray) -> np.ndarray:
+        return np.ones(eta.shape[1])  # events are Poisson counts, given the cumulative hazards
 
 
 def responses_for(y: np.ndarray, kind: str) -> list[Response]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from knockoff_plugins.numerics.crt.blanking import ACTIVE
 from knockoff_plugins.numerics.crt.fit import Fit, Moments, improve
 from knockoff_plugins.numerics.linalg import chunks, cross, matmul
 from knockoff_plugins.numerics.ranks import mean_log_slope, normal_scores
@@ -73,9 +74,10 @@ class Working:
 
     def _reweight(self) -> None:
         added, shared = self._lost()
+        sure = self.predictor((self.fit.mean * (self.fit.chance > ACTIVE))[:, None])[:, 0].astype(np.float64)
         loads = [self.terms.row_sizes, *([np.sqrt(added)] if added.any() else [])]
         noise = self.fit.noise * self.rows.count / self.rows.weights.sum()
-        self.target, weights = self.response.update(self.eta, np.column_stack(loads))
+        self.target, weights = self.response.update(self.eta, sure, np.column_stack(loads))
         self.trust = 1 / (1 + shared / (noise + added))
         before, self.rows = self.rows, self.rows.reweighted(weights * self.trust, self.target - self.eta)
         if not (before.plain and self.rows.plain):
