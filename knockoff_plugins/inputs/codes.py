@@ -41,13 +41,14 @@ def _outlying_codes(column: np.ndarray, real: set[Hashable]) -> dict[float, floa
     """The codes far from the column's other values, each with the chance of such a pile of real values."""
     values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
     suspect = np.isin(values, CODES) & np.array([value not in real for value in values.tolist()])
-    found = {}
+    found: dict[float, float] = {}
     for side in (slice(None), slice(None, None, -1)):
         ordered, repeats = values[side], counts[side]
         # Try the longest run of codes at this end first: 97, 98 and 99 may all be in use.
         for run in range(min(int(np.cumprod(suspect[side]).sum()), len(values) - 2), 0, -1):
-            rest = ordered[run:][np.abs(ordered[run:]) < abs(ordered[run - 1])]
-            others = np.sort(ordered[run:] if ordered[0] < 0 <= ordered[run:].min() else rest)
+            # A like code at the other end, as 999 is to -999, must not stretch the range.
+            like = suspect[side][run:] & (np.abs(ordered[run:]) >= max(abs(ordered[run - 1]), 10))
+            others = np.sort(ordered[run:][~like])
             if len(others) > 1 and (chance := _chance(ordered[run - 1], repeats[:run], others)) is not None:
                 found |= dict.fromkeys(ordered[:run].tolist(), chance)
                 break
@@ -59,6 +60,8 @@ def _chance(code: float, repeats: np.ndarray, others: np.ndarray) -> float | Non
     spread, step = others[-1] - others[0], np.diff(others).min()
     gap = max(others[0] - code, code - others[-1])
     wrong_sign = code < 0 <= others[0]
+    if code == -1 and (not wrong_sign or (others[-1] == 1 and len(others) < 5)):  # as in -1/0/1, imputed
+        return None
     if gap <= 2 * step and not (wrong_sign and gap > spread):
         return None
     if wrong_sign:

@@ -65,7 +65,7 @@ def id_role(name: Hashable, values: np.ndarray, levels: pd.Index | None) -> Role
 def _counts_rows(values: np.ndarray) -> bool:
     """Whether the numbers mostly rise by one a row, or fall by one, as serial numbers with gaps do."""
     steps = np.diff(values)
-    return max(np.count_nonzero(steps == 1), np.count_nonzero(steps == -1)) > 0.7 * len(steps)
+    return bool(max(np.sum(steps == 1), np.sum(steps == -1)) > 0.7 * len(steps))
 
 
 def may_be_ids(names: list[Hashable], first_rows: np.ndarray) -> np.ndarray:

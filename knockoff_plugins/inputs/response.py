@@ -62,7 +62,10 @@ def read_raw_response(y: Any, kind: str, X: Table, event: Any, marks: Marks, not
     """y in the order of the rows of X. `event` is the status that means an observed event."""
     require_choice("response", kind, ("auto", *RESPONSE_KINDS))
     table = aligned(X, _as_table(y, marks), "y", notes)
-    faults = [*table.faults.values(), *code_faults(table, np.arange(len(table.names)), marks)]
+    faults: list[InputError | None] = [
+        *table.faults.values(),
+        *code_faults(table, np.arange(len(table.names)), marks),
+    ]
     faults += [_unknown_class(table, j, marks) for j in table.levels if j not in table.faults]
     # y cannot be left out, so that remedy does not apply.
     raise_together(

@@ -55,5 +55,5 @@ def _lacking(inputs: Inputs) -> list[tuple[str, np.ndarray]]:
                 (f"{'a weight' if what == 'weights' else 'an exposure'} of zero", table.values[:, 0] == 0)
             )
     if len(inputs.parts):
-        found.append(("every part zero", ~inputs.table.values[:, inputs.parts].any(axis=1)))
+        found.append(("every part zero", inputs.table.values[:, inputs.parts].sum(axis=1) == 0))
     return found

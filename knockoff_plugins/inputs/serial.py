@@ -111,7 +111,7 @@ def _trends(keys: list[np.ndarray], n: int, always: bool) -> np.ndarray:
     for key in keys:
         steps = np.nan_to_num(np.sign(np.diff(key)))
         own = steps != 0 if np.count_nonzero(steps) < FEW_VALUES else steps * steps.sum() < 0
-        smooth |= np.count_nonzero(steps) >= FEW_VALUES
+        smooth |= bool(np.count_nonzero(steps) >= FEW_VALUES)
         cuts |= own if np.count_nonzero(cuts | own) < FEW_VALUES else False
     runs = np.append(0, np.cumsum(cuts))
     terms = [_levels(runs)]

@@ -73,7 +73,9 @@ def _matches(wanted: np.ndarray, points: np.ndarray, reach: float) -> Iterator[t
     """Each row of `wanted` that equals a row of `points`, with that row."""
     order = np.argsort(points[:, 0])
     places = order[np.searchsorted(points[order, 0], wanted[:, 0] + reach) - 1]
-    return ((k, places[k]) for k in np.flatnonzero(np.abs(points[places] - wanted).max(axis=1) < reach))
+    return (
+        (int(k), int(places[k])) for k in np.flatnonzero(np.abs(points[places] - wanted).max(axis=1) < reach)
+    )
 
 
 def _pursued(S: np.ndarray, j: int) -> np.ndarray | None:

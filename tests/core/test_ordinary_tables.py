@@ -137,6 +137,7 @@ def test_real_values_that_look_like_codes_pass():
     counts = RNG.negative_binomial(0.1, 0.3, (100, 3000))
     assert np.isin(counts.max(axis=0), (7, 8, 9)).sum() > 100
     dataset(counts, Y[:100].to_numpy())
+    dataset(FRAME.assign(a=RNG.choice([-1, 0, 0.3, 1], 400), b=RNG.choice([-1, -0.3, 0, 1], 400)))
     dataset(FRAME.assign(sign=RNG.choice([-1, 0, 1], 400), dose=RNG.choice([1, 3, 9], 400), top=BATCH + 92))
 
 

@@ -57,7 +57,7 @@ def refit(data: Dataset, columns: np.ndarray, cautious: bool) -> Refit:
     n, outcome = len(data.X), data.outcome
     classes = outcome.classes[1:] if outcome.kind == "multiclass" else [None]
     adjusted, width = adjusting_terms(data), int(term_counts(data)[columns].sum())
-    width += np.count_nonzero(data.table.incomplete[columns] & (data.table.level_counts()[columns] > 0))
+    width += int(np.sum(data.table.incomplete[columns] & (data.table.level_counts()[columns] > 0)))
     size = (width + adjusted.shape[1] + 1) * len(classes)
     if n <= size:
         raise InputError(
