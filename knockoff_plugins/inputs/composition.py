@@ -17,9 +17,10 @@ LEAST_RECOGNISED = 5
 # Rounded shares miss their total by at most this share of it, in nearly every row.
 ROUNDING = 0.03
 EXAMINED_ROWS = 200
-# A part is not resolved below this share of its usual size. One limit for all parts made the answer
-# depend more on rounding, and gained no power.
+# A part is not resolved below this share of its usual size. One large limit for all parts gained no power.
 DETECTION_LIMIT = 0.05
+# Nor is a part with zeros resolved below this share of an equal split: for 50 parts, the fourth decimal.
+LEAST_LIMIT = 0.005
 
 
 def parts_of(composition: Any, table: Table, tested: np.ndarray) -> np.ndarray:
@@ -104,4 +105,5 @@ def with_log_ratios(table: Table, parts: np.ndarray) -> Table:
 
 def _detection_limits(shares: np.ndarray) -> np.ndarray:
     """What is added to each part. It depends on neither the read depth nor the least positive share."""
-    return DETECTION_LIMIT * np.sqrt(shares).mean(axis=0) ** 2
+    floors = np.minimum(LEAST_LIMIT / shares.shape[1], shares.mean(axis=0)) * (shares.min(axis=0) == 0)
+    return np.maximum(DETECTION_LIMIT * np.sqrt(shares).mean(axis=0) ** 2, floors)
