@@ -1,4 +1,4 @@
-"""Times everything: beside R knockoff and knockpy, at start-up, at scale, and across all methods and options.
+"""Times everything: beside the peers and version 0.1.0, at start-up, at scale, and for every method.
 
     python benchmarks/speed.py                     every row
     python benchmarks/speed.py lasso "s by"        the rows whose "part: name" holds one of these texts
@@ -15,7 +15,7 @@ import warnings
 from dataclasses import asdict
 
 from resume import RESULTS
-from timing import matrix, processes, races, report
+from timing import default, matrix, processes, races, report
 from timing.clock import Timing
 
 from knockoff_plugins.results.writing import write_atomically
@@ -56,7 +56,12 @@ def by_part(rows, saved):
 
 def main():
     args = arguments()
-    rows = [*races.rows(args.scale), *processes.rows(args.scale), *matrix.rows(args.scale, args.full)]
+    rows = [
+        *races.rows(args.scale),
+        *default.rows(args.scale),
+        *processes.rows(args.scale),
+        *matrix.rows(args.scale, args.full),
+    ]
     texts = [text.lower() for text in args.filters or [""]]
     named = {f"{row.part}: {row.name}": row for row in rows}
     chosen = {key: row for key, row in named.items() if any(text in key.lower() for text in texts)}

@@ -34,6 +34,11 @@ OPTIONS = {
     ("statistic", "deeppink"): [{"importance": "weights"}],
 }
 SETTINGS = [
+    {"rule": "crt_exact"},
+    {"rule": "threshold"},
+    {"clusters": "xsubject"},
+    {"weights": "xweight"},
+    {"composition": True},
     {"offset": 0},
     {"copies": 3},
     {"draws": 10},
@@ -45,6 +50,9 @@ SETTINGS = [
 ]
 TABLES = {
     "": lambda X: X,
+    "clusters": lambda X: X.assign(subject=np.arange(len(X)) // 4),
+    "weights": lambda X: X.assign(weight=np.random.default_rng(0).uniform(0.2, 3, len(X))),
+    "composition": np.exp,
     "missing cells": lambda X: X.mask(np.random.default_rng(0).random(X.shape) < 0.1),
     "text columns": lambda X: X.assign(
         **{name: np.array(list("abc"))[np.digitize(X[name], [-0.5, 0.5])] for name in X.columns[::4]}
@@ -77,8 +85,8 @@ def jobs():
 
     return [
         *(Job(kind=kind) for kind in kp.RESPONSES),
-        *(Job(table=table) for table in TABLES if table),
-        *map(Job, SETTINGS),
+        *(Job(table=table) for table in ("missing cells", "text columns")),
+        *(Job(each, table=next(iter(each.keys() & TABLES), "")) for each in SETTINGS),
         *(Job({"sampler": spec.name}) for spec in built_in(kp.list_samplers())),
         *(
             Job({"statistic": spec.name}, kind)
@@ -112,10 +120,22 @@ def command(X, y, settings):
         yield partial(select, [*write_table(X, y, folder), "--seed", "0", *flags])
 
 
+@contextlib.contextmanager
+def effects(X, y, settings):
+    yield lambda: kp.knockoff_filter(X.add_prefix("x"), y, rng=0, **settings).effects()
+
+
+@contextlib.contextmanager
+def report(X, y, settings):
+    yield lambda: kp.knockoff_filter(X.add_prefix("x"), y, rng=0, **settings).to_html()
+
+
 def _flags(name, value):
     flag = "--" + name.replace("_", "-")
     if isinstance(value, dict):
         return [word for key, each in value.items() for word in (flag.removesuffix("s"), f"{key}={each}")]
+    if value is True:
+        return [flag]
     return [flag, *map(str, value if isinstance(value, list | tuple) else [value])]
 
 
@@ -141,6 +161,9 @@ def rows(scale, full):
     found = []
     for job in jobs():
         cells = [(interface, size) for size in SIZES for interface in (function, selector, command)]
+        cells += (
+            [] if job.settings else [(interface, size) for size in SIZES for interface in (effects, report)]
+        )
         for place, (interface, size) in enumerate(cells):
             if full or interface is function or size == "small" or not job.settings:
                 warm_up = place == 0 or not job.settings

@@ -2,23 +2,23 @@
 
 import json
 import os
-import resource
 import subprocess
 import sys
 import tempfile
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import designs
 import numpy as np
 import pandas as pd
+from resume import RESULTS
 
-import knockoff_plugins as kp
 from knockoff_r.installation import find_r
 
 from .clock import Row, Timing, best_of, seconds_of
 from .data import Data, hiv
 
+RELEASED = "c55b76b"
 KNOCKOFFS = Path(sys.executable).with_name("knockoffs")
 R_SCRIPT = """
 table <- read.csv(commandArgs(TRUE)[1])
@@ -33,10 +33,10 @@ def _run(*command, **settings):
     return done.stdout
 
 
-def _process_seconds(*command):
+def _process_seconds(*command, env=None):
     """After one untimed run, which fills the caches."""
-    _run(*command)
-    return best_of(lambda: seconds_of(lambda: _run(*command)))
+    _run(*command, env=env)
+    return best_of(lambda: seconds_of(lambda: _run(*command, env=env)))
 
 
 def write_table(X, y, folder):
@@ -51,13 +51,24 @@ def start_up(*command):
     return Timing(_process_seconds(*command), limit_seconds=0.3)
 
 
-def select_on_hiv():
+@cache
+def released():
+    """The environment in which a process imports version 0.1.0, installed from this repository's history."""
+    folder, source = RESULTS / "released", f"git+{Path(__file__).resolve().parents[2].as_uri()}@{RELEASED}"
+    if not folder.exists():
+        _run(sys.executable, "-m", "pip", "install", "--no-deps", "--target", folder, source)
+    return {**os.environ, "PYTHONPATH": str(folder)}
+
+
+def select_on_hiv(peer):
     data = hiv()
     with tempfile.TemporaryDirectory() as folder:
         arguments, script = write_table(data.X, data.y, folder), Path(folder, "select.R")
         script.write_text(R_SCRIPT)
         ours = _process_seconds(KNOCKOFFS, "select", *arguments)
-        return Timing(ours, "Rscript", _process_seconds(find_r().rscript, script, arguments[0]), goal=1)
+        if peer == "Rscript":
+            return Timing(ours, peer, _process_seconds(find_r().rscript, script, arguments[0]), goal=1)
+        return Timing(ours, peer, _process_seconds(KNOCKOFFS, "select", *arguments, env=released()), goal=1.5)
 
 
 def select_on_mixed_table():
@@ -72,51 +83,50 @@ def first_run(make_data):
     data = make_data()
     with tempfile.TemporaryDirectory() as folder:
         command = KNOCKOFFS, "select", *write_table(data.X, data.y, folder)
-        seconds = seconds_of(lambda: _run(*command, env={**os.environ, "NUMBA_CACHE_DIR": folder}))
-    return Timing(seconds, limit_seconds=15)
+        ours, theirs = (
+            seconds_of(partial(_run, *command, env={**env, "NUMBA_CACHE_DIR": tempfile.mkdtemp(dir=folder)}))
+            for env in (os.environ, released())
+        )
+    return Timing(ours, "0.1.0", theirs, goal=1)
 
 
-def at_scale(n, p, design, statistic, limit_seconds, limit_megabytes):
-    code = f"from timing.processes import measure_here; measure_here({n}, {p}, {design!r}, {statistic!r})"
-    seconds, megabytes = json.loads(_run(sys.executable, "-c", code, cwd=Path(__file__).parents[1]))
-    return Timing(seconds, limit_seconds=limit_seconds, megabytes=megabytes, limit_megabytes=limit_megabytes)
-
-
-def measure_here(n, p, design, statistic):
-    """Print one call's seconds, and the peak memory of this whole process, the table included."""
-    toy, data = Data(120, 20, design=design), Data(n, p, design=design)
-    kp.knockoff_filter(toy.X, toy.y, statistic=statistic, rng=0)
-    seconds = seconds_of(partial(kp.knockoff_filter, data.X, data.y, statistic=statistic, rng=0))
-    print(json.dumps([seconds, _peak_bytes() / 1e6]))
-
-
-def _peak_bytes():
-    """Linux carries ru_maxrss over from the parent process, so there the figure comes from /proc."""
-    if sys.platform != "linux":
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return 1024 * int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
+def at_scale(n, p, design, statistic, goal, **limits):
+    """One call in a process of its own, and with a `goal` the same call of version 0.1.0."""
+    data = Data(n, p, design=design)
+    with tempfile.TemporaryDirectory() as folder:
+        np.save(Path(folder, "X.npy"), data.X)
+        np.save(Path(folder, "y.npy"), data.y)
+        del data
+        command = sys.executable, Path(__file__).with_name("one_call.py"), folder, statistic
+        seconds, megabytes = json.loads(_run(*command))
+        theirs = goal and json.loads(_run(*command, env=released()))[0]
+    return Timing(seconds, goal and "0.1.0", theirs, goal=goal, megabytes=megabytes, **limits)
 
 
 def rows(scale):
-    def large(name, n, p, statistic="auto", seconds=None, megabytes=None, design="AR(1)"):
+    def large(name, n, p, goal=None, statistic="auto", design="AR(1)", **limits):
         n, p = (round(n * scale), p) if n > p else (n, round(p * scale))
         return Row(
-            "scale", f"{name}, {n:,} × {p:,}", partial(at_scale, n, p, design, statistic, seconds, megabytes)
+            "scale", f"{name}, {n:,} × {p:,}", partial(at_scale, n, p, design, statistic, goal, **limits)
         )
 
     starts = {
         "import knockoff_plugins": partial(start_up, sys.executable, "-c", "import knockoff_plugins"),
         "knockoffs --help": partial(start_up, KNOCKOFFS, "--help"),
-        "knockoffs select, HIV table": select_on_hiv,
+        "knockoffs select, HIV table, beside R": partial(select_on_hiv, "Rscript"),
+        "knockoffs select, HIV table, beside 0.1.0": partial(select_on_hiv, "0.1.0"),
         "knockoffs select, 3,000 × 80 with text and missing cells": select_on_mixed_table,
         "First run, HIV table": partial(first_run, hiv),
     }
+    thrice_the_table = 3 * 8 * 500_000 * 200 / 1e6
     return [
         *(Row("start-up", name, run) for name, run in starts.items()),
-        large("Default call", 1000, 2000),
-        large("Default call", 1000, 20_000, seconds=60, megabytes=4000),
-        large("Default call", 500_000, 200, seconds=20, megabytes=5 * 8 * 500_000 * 200 / 1e6),
-        large("Default call on genotypes", 1000, 20_000, seconds=60, megabytes=4000, design="genotypes"),
-        large("Default call on genotypes", 500_000, 200, seconds=20, megabytes=4000, design="genotypes"),
-        large("DeepPINK", 1000, 3000, "deeppink", seconds=60, megabytes=2000),
+        large("Default call", 1000, 1000, 1),
+        large("Default call", 3000, 1000, 1),
+        *(
+            large(name, n, p, 2.5, design=design, limit_megabytes=megabytes)
+            for name, design in (("Default call", "AR(1)"), ("Default call on genotypes", "genotypes"))
+            for n, p, megabytes in ((1000, 20_000, 4000), (500_000, 200, thrice_the_table))
+        ),
+        large("DeepPINK", 1000, 3000, statistic="deeppink", limit_seconds=60, limit_megabytes=2000),
     ]

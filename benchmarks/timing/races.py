@@ -134,9 +134,9 @@ LARGE, SQUARE, MEDIUM = (3000, 1000), (1000, 1000), (700, 250)
 
 # Where one peer is known to be several times slower than the other, large rows leave it out.
 MAIN = [
-    Race("Default call", (1000, 200), 3, whole(), [KNOCKPY_DEFAULT, R_DEFAULT]),
-    Race("Default call", SQUARE, 10, whole(), [KNOCKPY_DEFAULT]),
-    Race("Default call", LARGE, 10, whole(), [KNOCKPY_DEFAULT]),
+    Race("Default call", (1000, 200), 5, whole(), [KNOCKPY_DEFAULT, R_DEFAULT]),
+    Race("Default call", SQUARE, 30, whole(), [KNOCKPY_DEFAULT]),
+    Race("Default call", LARGE, 30, whole(), [KNOCKPY_DEFAULT]),
     Race("Default call", None, 1, whole(), [KNOCKPY_DEFAULT, R_DEFAULT]),
     Race(
         "Automatic groups", (2000, 1000), 10, whole(groups="auto"), [python(knockpy_groups)], design="blocks"
@@ -165,13 +165,17 @@ MAIN = [
 ]
 
 
-def _other(name, ours, *rivals, size=MEDIUM, **data):
-    return Race(name, size, 2, ours, list(rivals), **data)
+# Where the time goes to glmnet's core or scikit-learn's trees, the peer runs the same kind of code.
+LIBRARY_BOUND = 1
+
+
+def _other(name, ours, *rivals, size=MEDIUM, goal=2, **data):
+    return Race(name, size, goal, ours, list(rivals), **data)
 
 
 def _glm(name, kind, family):
     rival = r_stat(name.replace("lasso", "glmnet"), f', family = "{family}"')
-    return _other(f"{name}, {kind}", stat(name), rival, size=(500, 120), kind=kind)
+    return _other(f"{name}, {kind}", stat(name), rival, size=(500, 120), goal=LIBRARY_BOUND, kind=kind)
 
 
 OTHERS = [
@@ -221,7 +225,13 @@ OTHERS = [
         r_stat("forward_selection", ", omp = TRUE"),
         size=(300, 80),
     ),
-    _other("Random forest, binary", stat("random_forest"), r_stat("random_forest"), kind="binary"),
+    _other(
+        "Random forest, binary",
+        stat("random_forest"),
+        r_stat("random_forest"),
+        goal=LIBRARY_BOUND,
+        kind="binary",
+    ),
     _other("MLR, binary", stat("mlr"), KNOCKPY_MLR, size=(150, 40), kind="binary"),
     _other("Least squares", stat("ols"), knockpy_stat(STATS.OLSStatistic)),
     _other("Ridge", stat("ridge"), knockpy_stat(STATS.RidgeStatistic)),

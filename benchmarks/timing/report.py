@@ -5,6 +5,8 @@ import pandas as pd
 TITLES = {
     "peers": "Beside the faster peer",
     "others": "Other features that a peer offers",
+    "default": "The default call",
+    "growth": "Growth",
     "start-up": "Start-up",
     "scale": "Scale",
     "matrix": "The whole matrix",
@@ -23,7 +25,7 @@ def goal_table(timings):
     lines = {}
     for name, t in sorted(timings.items(), key=lambda item: item[1].margin):
         over = "> " * t.peer_stopped
-        goals = [t.goal and f"{t.goal:g}×", figure(t.limit_seconds, " s"), figure(t.limit_megabytes, " MB")]
+        goals = [t.goal and f"{t.goal:.3g}×", figure(t.limit_seconds, " s"), figure(t.limit_megabytes, " MB")]
         lines[name] = {
             "Ours (s)": figure(t.seconds),
             "Peak (MB)": figure(t.megabytes),

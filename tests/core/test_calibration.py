@@ -127,7 +127,7 @@ def never(design):
         ({"responses": ["liner"]}, "Did you mean 'linear'"),
         ({"statistic": []}, "must not be empty"),
         ({"statistic": ["mlr", "mlrr"]}, "Did you mean 'mlr'"),
-        ({"statistic": "mlr", "responses": ["linear", "survival"]}, "does not handle a survival"),
+        ({"statistic": "ridge", "responses": ["linear", "survival"]}, "does not handle a survival"),
         ({"methods": ["mlr"]}, "methods must map"),
         ({"methods": {"a": {"statistics": "mlr"}}}, "Did you mean 'statistic'"),
         ({"runs": 10**12}, "GB of memory"),

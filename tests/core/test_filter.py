@@ -17,16 +17,17 @@ def first_block_wins(problem):
     return np.repeat(np.arange(problem.copies + 1.0, 0, -1), problem.p)
 
 
-def test_finds_the_signals_with_their_names_and_directions():
+@pytest.mark.parametrize(("rule", "method"), [("auto", "crt"), ("threshold", "mlr")])
+def test_finds_the_signals_with_their_names_and_directions(rule, method):
     frame = pd.DataFrame(X).add_prefix("gene_")
-    result = kp.knockoff_filter(frame, y, rng=0)
+    result = kp.knockoff_filter(frame, y, rule=rule, rng=0)
     assert set(DATA.support) <= set(result.selected)
     assert result.selected_names == [f"gene_{j}" for j in result.selected]
     np.testing.assert_array_equal(result.selected, np.flatnonzero(result.threshold <= result.W))
     np.testing.assert_array_equal(result.selected, np.flatnonzero(result.q_values <= 0.1))
     slopes = np.linalg.lstsq(X, y)[0]
     np.testing.assert_array_equal(result.direction[DATA.support], np.sign(slopes[DATA.support]))
-    for part in (result.selected_names[0], "gaussian", "mlr", "Seed:", "Approximate", "q_value"):
+    for part in (result.selected_names[0], "gaussian", method, "Seed:", "Approximate", "q_value"):
         assert part in str(result)
 
 
@@ -103,7 +104,7 @@ def test_inputs_are_not_modified():
     [(X, "gaussian"), (X[:, :20], "conditional"), (np.exp(X), "copula"), (1.0 * (X[:25] > 0), "copula")],
 )
 def test_auto_chooses_the_sampler_from_x_and_says_why(table, sampler):
-    result = kp.knockoff_filter(table, y[: len(table)], rng=0)
+    result = kp.knockoff_filter(table, y[: len(table)], rule="threshold", rng=0)
     assert result.sampler == sampler
     assert result.reasons["sampler"][:20] in str(result)
     assert result.guarantee.startswith("Exact" if sampler == "conditional" else "Approximate")

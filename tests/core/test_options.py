@@ -10,7 +10,7 @@ from knockoff_plugins.datasets import simulate
 
 def test_copies_find_five_signals_where_one_copy_explains_why_it_cannot():
     data = simulate(400, 80, signals=5, amplitude=10, rng=0)
-    one = kp.knockoff_filter(data.X, data.y, rng=0)
+    one = kp.knockoff_filter(data.X, data.y, rule="threshold", rng=0)
     assert not len(one.selected)
     for part in ("fewer than 10", "copies=", "voids the guarantee"):
         assert part in one.explanation

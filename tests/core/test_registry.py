@@ -39,7 +39,7 @@ def source(**changes):
 
 
 def run(statistic):
-    return kp.knockoff_filter(DATA.X, DATA.y, statistic=statistic, rng=0)
+    return kp.knockoff_filter(DATA.X, DATA.y, rule="threshold", statistic=statistic, rng=0)
 
 
 @pytest.fixture

@@ -1,0 +1,88 @@
+"""Rows on the default call: beside IPSS, across responses, beside the least possible work, and growing."""
+
+from functools import partial
+
+import designs
+import numpy as np
+import pandas as pd
+import peers
+from real_tables import TABLES
+
+import knockoff_plugins as kp
+from knockoff_plugins.numerics.linalg import gram
+
+from .clock import Row, Timing, best_of, scaled, seconds_of
+from .data import Data
+
+SHAPES = ((2000, 50), (300, 2000), (50_000, 40))
+FLOOR_SHAPES = ((3000, 1000), (1000, 10_000), (200_000, 100))
+
+
+def seconds(function, *arguments, **keywords):
+    """After a warm-up."""
+    call = partial(function, *arguments, **keywords)
+    call()
+    return best_of(partial(seconds_of, call))
+
+
+def beside_ipss(name):
+    X, y, _ = designs.YARDSTICKS[name].draw(np.random.default_rng(0))
+    return Timing(seconds(kp.knockoff_filter, X, y), "IPSS", seconds(peers.ipss_lasso, X, y), goal=10)
+
+
+def beside_continuous(size, kind):
+    def timed(data, response):
+        y = np.digitize(data.y, [-1, 0, 1]) if response == "ordinal" else data.y
+        return seconds(kp.knockoff_filter, data.X, y, response=response)
+
+    ours = timed(Data(*size, "continuous" if kind == "ordinal" else kind), kind)
+    return Timing(ours, "a continuous y", timed(Data(*size), "continuous"), goal=1 / 3)
+
+
+def beside_floor(size):
+    """Any model of X needs the columns' inner products."""
+    data = Data(*size)
+    return Timing(seconds(kp.knockoff_filter, data.X, data.y), "one Gram product", seconds(gram, data.X))
+
+
+def real_table(name):
+    return Timing(seconds(kp.knockoff_filter, *TABLES[name].load(), **TABLES[name].settings))
+
+
+def _study(rows=4000, columns=100, signals=5, levels=0, clusters=0):
+    data, rng = (
+        kp.datasets.simulate(rows, columns, signals=signals, amplitude=8, rng=0),
+        np.random.default_rng(1),
+    )
+    X, settings = pd.DataFrame(data.X), {"clusters": np.arange(rows) % clusters} if clusters else {}
+    if levels:
+        X["site"] = pd.Categorical(rng.integers(levels, size=rows))
+    return seconds(kp.knockoff_filter, X, data.y, **settings)
+
+
+def growth(part, small):
+    """Ten times as many should cost at most twelve times the time."""
+    return Timing(_study(**{part: 10 * small}), "a tenth as many", _study(**{part: small}), goal=1 / 12)
+
+
+def rows(scale):
+    def named(part, label, size, run):
+        size = scaled(*size, scale)
+        return Row(part, "{}, {:,} × {:,}".format(label, *size), partial(run, size))
+
+    kinds = [kind for kind in kp.RESPONSE_KINDS if kind != "continuous"]
+    starts = {"rows": 20_000, "columns": 200, "signals": 8, "levels": 15, "clusters": 100}
+    return [
+        *(Row("default", f"Design {name}", partial(beside_ipss, name)) for name in ("i", "ii", "iii", "iv")),
+        *(
+            named("default", kind, size, partial(beside_continuous, kind=kind))
+            for kind in kinds
+            for size in SHAPES
+        ),
+        *(named("default", "The floor", size, beside_floor) for size in FLOOR_SHAPES),
+        *(Row("default", f"The table {name}", partial(real_table, name)) for name in TABLES),
+        *(
+            Row("growth", f"From {small:,} {part}", partial(growth, part, small))
+            for part, small in starts.items()
+        ),
+    ]
