@@ -392,13 +392,14 @@ FEW = {
     "nmes_planted": Design(known_table("nmes", 1000), 3, 7, "count"),
     "student_null": Design(then(blocks(250, 30, 5, 0.5), student), 0, 0, "uneven"),
     "rare_survival": Design(then(blocks(500, 60, 4, 0.6), rare), 5, 7, "survival"),
+    "hiv_survival": Design(HIV, 3, 7, "survival"),
 }
 # And these played no part in that.
 FEW_HELD_OUT = {
     "narrow_eight": Design(ar(350, 20, 0.7), 8, 7),
     "narrow_count_null": Design(then(ar(120, 6, 0.3), log_normal(1)), 0, 0, "count"),
     "populations_null": Design(then(then(ar(200, 25, 0.6), populations), log_normal(0.7)), 0, 0, "uneven"),
-    "hiv_survival": Design(HIV, 3, 7, "survival"),
+    "sparse_survival": Design(then(ar(350, 90, 0.7), zero_heavy), 3, 7, "survival", scale="presence"),
     "dropouts_hetero": Design(then(ar(400, 60, 0.6), dropouts), 5, 6, "hetero"),
     "zero_heavy_rare": Design(then(ar(600, 40, 0.6), zero_heavy), 0, 0, "rare"),
     "actg_planted": Design(known_table("actg175", 1000), 5, 10, "binary"),

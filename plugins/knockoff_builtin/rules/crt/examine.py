@@ -11,6 +11,7 @@ from knockoff_plugins.numerics.crt.blanking import Blanked, Innovations, blank
 from knockoff_plugins.numerics.linalg import cross, matmul
 
 from .link import beyond_link
+from .responses import Survival
 from .tails import Sums, student_z
 from .working import Working
 
@@ -119,7 +120,7 @@ def _z_scores(
     excess = sums.excess_variance() if response.free_variance and rows.independent else 1.0
     if response.uneven and rows.independent:
         excess = np.maximum(excess, sums.observed_variance())
-    z = sums.saddlepoint_z(inflation * excess)
+    z = sums.saddlepoint_z(inflation * excess, timed=isinstance(response, Survival))
     if rows.independent:
         return z
     robust = student_z(rows.by_cluster(U * score[:, owner]), inflation)

@@ -80,12 +80,19 @@ class Sums:
         rows = modelled**2 / (self.squares[2] + 1e-300)
         return 1 + (self.squares[0] / modelled - 1) * rows / (rows + PRIOR_ROWS)
 
-    def saddlepoint_z(self, inflation: np.ndarray) -> np.ndarray:
-        """The z-score with each sum's tail probability, if its variance is larger by `inflation`."""
+    def saddlepoint_z(self, inflation: np.ndarray, timed: bool = False) -> np.ndarray:
+        """The z-score with each sum's tail probability, if its variance is larger by `inflation`.
+
+        The tail of a count takes half of the count's own probability. Events that are `timed` have a
+        continuous law, whose tail takes all of it: that is the count's tail at half a jump less.
+        """
         deviation = np.sqrt(self.variances.sum(axis=0) * inflation) + 1e-150
         z, shares = self.total / deviation, self.variances / (self.variances.sum(axis=0) + 1e-300)
         sizes = np.maximum(np.sqrt(self.fourths / (self.variances + 1e-300)) / deviation, SYMMETRIC)
-        far, jumps = np.abs(z) > CENTRAL, sizes * [[1], [-1]] * np.sign(z)
+        jumps = sizes * [[1], [-1]] * np.sign(z)
+        if timed:
+            z -= np.sign(z) * np.clip(np.sum(shares * jumps, axis=0) / 2, 0, np.abs(z))
+        far = np.abs(z) > CENTRAL
         z[far] = np.sign(z[far]) * _upper_tail(np.abs(z[far]), shares[:, far], jumps[:, far])
         return z
 
