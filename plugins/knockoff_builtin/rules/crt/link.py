@@ -10,8 +10,8 @@ from scipy.special import chdtrc
 
 # The predictor is cut into equal bins, one for this many rows, over this many standard deviations either way.
 ROWS_PER_BIN, FEWEST_BINS, MOST_BINS, REACH = 100, 8, 64, 4.0
-# The link is taken to be wrong at this level.
-LEVEL = 0.01
+# The link is taken to be wrong at this level. A misfit that is less clear moves no z-score by much.
+LEVEL = 1e-4
 
 
 def bins_needed(score: np.ndarray, variance: np.ndarray, eta: np.ndarray) -> int:
