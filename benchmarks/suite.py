@@ -23,7 +23,7 @@ import knockoff_plugins as kp
 
 FDR = 0.1
 # The defaults were chosen on other seeds.
-FIRST_SEED = 20270104
+FIRST_SEED = 20270105
 OURS = {
     "default": {},
     "exact": {"rule": "crt_exact"},

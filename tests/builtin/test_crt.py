@@ -208,3 +208,17 @@ def test_the_exact_rule_holds_the_fdr():
     fdr, power = rates(five_signals, 25, rule="crt_exact")
     assert fdr <= 0.1
     assert power >= 0.7
+
+
+def test_a_huge_group_is_refused_at_once():
+    data = simulate(30, 2400, signals=0, rng=10)
+    with pytest.raises(kp.LimitError, match="1,200 columns"):
+        kp.knockoff_filter(data.X, data.y, groups=np.arange(2400) // 1200)
+
+
+def test_a_ceiling_on_y_does_not_hide_the_smaller_effects():
+    """One column drives half the rows to the assay's ceiling, where they look free of noise."""
+    rng = np.random.default_rng(11)
+    X = 1.0 * (rng.random((600, 40)) < np.r_[0.5, np.full(39, 0.15)])
+    y = np.minimum(8 * X[:, 0] + X[:, 1:6].sum(axis=1) + 0.7 * rng.normal(size=600), 5)
+    assert set(range(6)) <= set(kp.knockoff_filter(X, y).selected)

@@ -13,7 +13,7 @@ from scipy.special import ndtr, ndtri
 import knockoff_plugins as kp
 from knockoff_plugins.numerics.crt.counting import LEAST_Z, adjusted_log_p
 from knockoff_plugins.numerics.linalg import basis
-from knockoff_plugins.toolkit import listing, note, stream
+from knockoff_plugins.toolkit import listing, note, require_memory, stream
 
 from ..wording import CRT_REFERENCES, decision_from, why_empty
 from .responses import responses_for
@@ -27,6 +27,10 @@ from .working import Working
 CURVE_SHARE = 0.1
 # No unit is selected with a larger p-value.
 LARGEST_P = 0.1
+# A unit's test takes time with the cube of its columns.
+WIDEST_UNIT = 1000
+# The table, and in single precision its values, its curves and the terms of the fit.
+COPIES_HELD = 2.5
 METHOD = (
     "Each variable was tested against its distribution given all the others, by a distilled conditional "
     "randomisation test (Candès et al. 2018; Liu et al. 2022) that allows for monotone and for U-shaped "
@@ -38,6 +42,7 @@ METHOD = (
 
 def crt(study: kp.Study) -> kp.Decision:
     """Select the units that clearly predict y beyond what the other columns do."""
+    _check_size(study)
     works = _working_fits(study)
     labels = study.units[works[0].terms.owners]
     tests = run_tests(works, labels)
@@ -65,6 +70,19 @@ def crt(study: kp.Study) -> kp.Decision:
             "outside the list and its guarantee; give them as groups to select them as wholes."
         )
     return decision
+
+
+def _check_size(study: kp.Study) -> None:
+    widths = np.bincount(study.units, np.maximum(study.design.levels - 1, 1))
+    if widths.max() > WIDEST_UNIT:
+        raise kp.LimitError(
+            f"The group {study.names[widths.argmax()][:60]!r} has {widths.max():,.0f} columns and levels, and the "
+            f"limit is {WIDEST_UNIT:,}. Split it."
+        )
+    n, width = len(study.y), int(widths.sum())
+    require_memory(
+        COPIES_HELD * n * width, f"Testing {n:,} rows of {width:,} columns", "Use fewer rows or columns."
+    )
 
 
 def _working_fits(study: kp.Study) -> list[Working]:
