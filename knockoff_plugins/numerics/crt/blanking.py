@@ -38,6 +38,9 @@ class Innovations:
     gram: np.ndarray
     target: np.ndarray
 
+    def __getitem__(self, some: slice) -> Innovations:
+        return Innovations(self.cross[:, some], self.gram[some, some], self.target[some])
+
 
 @dataclass(frozen=True, eq=False)
 class Blanked:

@@ -108,7 +108,7 @@ def _skewed(values: np.ndarray, missing: np.ndarray | None) -> np.ndarray:
 def _with_scores(values: np.ndarray, columns: np.ndarray, missing: np.ndarray | None) -> np.ndarray:
     table = values.copy(order="F")
     gaps = np.zeros(len(columns), bool) if missing is None else missing[:, columns].any(axis=0)
-    for part in chunks(np.count_nonzero(~gaps), len(values), 2**18):
+    for part in chunks(int(np.count_nonzero(~gaps)), len(values), 2**18):
         table[:, columns[~gaps][part]] = normal_scores(values[:, columns[~gaps][part]])
     for j in columns[gaps]:
         assert missing is not None

@@ -76,8 +76,8 @@ def _check_size(study: kp.Study) -> None:
     widths = np.bincount(study.units, np.maximum(study.design.levels - 1, 1))
     if widths.max() > WIDEST_UNIT:
         raise kp.LimitError(
-            f"The group {study.names[widths.argmax()][:60]!r} has {widths.max():,.0f} columns and levels, and the "
-            f"limit is {WIDEST_UNIT:,}. Split it."
+            f"The group {study.names[widths.argmax()][:60]!r} has {widths.max():,.0f} columns and "
+            f"levels, and the limit is {WIDEST_UNIT:,}. Split it."
         )
     n, width = len(study.y), int(widths.sum())
     require_memory(

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from knockoff_plugins.numerics.crt.blanking import Blanked, Innovations, blank
-from knockoff_plugins.numerics.linalg import cross, matmul
 
 from .link import beyond_link
 from .responses import Survival
@@ -33,34 +32,26 @@ class Examined:
 
 def examine(work: Working, units: Sequence[np.ndarray], U: np.ndarray) -> list[Examined]:
     """Test each unit, given as its terms. They must be in the fit, and `U` holds their innovations."""
-    k, ends = work.known.shape[1], np.cumsum([len(unit) for unit in units])
+    equations, ends = work.equations, np.cumsum([len(unit) for unit in units])
     spans = [slice(end - len(unit), end) for unit, end in zip(units, ends, strict=True)]
-    weighted = work.rows.weigh(U)
-    inner = cross(work.design, weighted).astype(np.float64)
-    on_known = work.known_inverse @ inner[:k]
-    with_terms, with_y = inner[k:] - matmul(work.known_slopes.T, inner[:k]), cross(U, work.pull)
-    among = cross(U, weighted) - cross(inner[:k], on_known)
-    refits, slopes = [], np.zeros(with_terms.shape)
-    for unit, span in zip(units, spans, strict=True):
-        refits.append(_blank(work, unit, Innovations(with_terms[:, span], among[span, span], with_y[span])))
-        slopes[refits[-1].helpers, span] = refits[-1].slopes
-    U = U - matmul(work.design, np.vstack([on_known - work.known_slopes @ slopes, slopes]).astype(U.dtype))
-    eta = work.predictor(np.column_stack([refit.coefficients for refit in refits]))
-    correlations = []
+    moments, on_known = equations.moments_of(U)
+    refits = [_blank(work, unit, moments[span]) for unit, span in zip(units, spans, strict=True)]
+    on_terms = np.zeros(moments.cross.shape)
+    for span, refit in zip(spans, refits, strict=True):
+        on_terms[refit.helpers, span] = refit.slopes
+    U = equations.residuals(U, on_known, on_terms)
+    eta, correlations = equations.predictor(np.column_stack([refit.coefficients for refit in refits])), []
     for column, (unit, span, refit) in enumerate(zip(units, spans, refits, strict=True)):
         eta[:, column] -= U[:, span] @ refit.coefficients[np.searchsorted(work.chosen, unit)].astype(U.dtype)
         correlations.append(_separate_levels(work, unit, U[:, span], refit.innovations.gram))
     owner = np.repeat(np.arange(len(units)), np.diff(ends, prepend=0))
     z = _z_scores(work, U, eta, owner, np.concatenate([_inflation(work, refit) for refit in refits]))
-    return [
-        Examined(z[span], *each)
-        for span, *each in zip(spans, correlations, (r.sides for r in refits), strict=True)
-    ]
+    return [Examined(z[spans[k]], correlations[k], refit.sides) for k, refit in enumerate(refits)]
 
 
 def _blank(work: Working, unit: np.ndarray, innovations: Innovations) -> Blanked:
     terms, chosen, involved = work.terms, work.chosen, np.zeros(len(work.terms.owners) + 1, bool)
-    involved[terms.source[unit]] = True
+    involved[terms.source[unit]] = True  # the spare last entry serves -1, which is no column
     own = np.flatnonzero(involved[terms.source[chosen]] | involved[terms.partner[chosen]])
     return blank(work.moments, work.fit, np.searchsorted(chosen, unit), own, innovations, work.rng)
 
@@ -86,10 +77,8 @@ def _separate_levels(work: Working, unit: np.ndarray, U: np.ndarray, inner: np.n
 
 def _inflation(work: Working, refit: Blanked) -> np.ndarray:
     """Of each sum's variance: the fit shrinks the residuals, and a refined innovation holds some misfit."""
-    spent = (
-        len(refit.helpers) * work.design_effect + work.known.shape[1] + work.link_bins
-    ) / work.rows.weighted_count
-    return refit.inflation / max(1 - spent, 0.1)
+    spent = len(refit.helpers) * work.design_effect + work.equations.k + work.link_bins
+    return refit.inflation / max(1 - spent / work.rows.weighted_count, 0.1)
 
 
 def _z_scores(
@@ -105,17 +94,12 @@ def _z_scores(
         sampling = rows.sampling[:, None]
         score, variance, jumps = score * sampling, variance * sampling**2, jumps * sampling
     if rows.shared:
-        U, score = (
-            rows.decorrelate(U),
-            rows.decorrelate(score / rows.weights[:, None]) * rows.weights[:, None],
-        )
-    if work.trust.min() < 1:
-        trust = work.trust.astype(U.dtype)
-        squares = U**2 * np.broadcast_to(variance, score.shape)[:, owner]
-        U, inflation = (
-            U * trust[:, None],
-            inflation * (trust @ squares + 1e-30) / (trust**2 @ squares + 1e-30),
-        )
+        weights = rows.weights[:, None]
+        U, score = rows.decorrelate(U), rows.decorrelate(score / weights) * weights
+    if work.trust.min() < 1:  # a row of weight t is taken to vary 1/t times as much as it seems to
+        trust, squares = work.trust.astype(U.dtype), U**2 * np.broadcast_to(variance, score.shape)[:, owner]
+        inflation = inflation * (trust @ squares + 1e-30) / (trust**2 @ squares + 1e-30)
+        U = U * trust[:, None]
     sums = Sums.of(U, owner, score, variance, jumps)
     excess = sums.excess_variance() if response.free_variance and rows.independent else 1.0
     if response.uneven and rows.independent:

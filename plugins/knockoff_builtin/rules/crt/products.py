@@ -1,4 +1,4 @@
-"""Finds the squares and products that the working fit needs.
+"""Finds the squares, products and splines that the working fit needs.
 
 If y depends on the product of two columns and so does a null column, that column predicts y in a fit without
 the product. So products among the *leaders*, the columns likeliest to matter, join the terms if they predict
@@ -19,8 +19,7 @@ MOST_LEADERS, LEADING_CHANCE = 60, 0.2
 FOR_RESIDUAL, FOR_LEADER, MOST_PRODUCTS = 2.5, 4.5, 120
 # Dependence among the leaders is sought on this many rows.
 SAMPLE = 2000
-# A spline's knots are evenly spaced over this many standard deviations either way. It joins at the level
-# BENT.
+# A spline's knots span REACH standard deviations either way, and it joins at the level BENT.
 FEWEST_KNOTS, MOST_KNOTS, REACH, BENT = 5, 16, 2.5, 0.002
 
 
@@ -35,7 +34,7 @@ def add_products(
     if not len(leaders):
         return
     factors, sources = terms.columns(leaders), terms.source[leaders]
-    _add_bumps(terms, sources, score)
+    _add_splines(terms, sources, score)
     if np.ptp(known_effect) > 1e-6:
         factors = np.asfortranarray(np.column_stack([factors, standardise(known_effect)]), factors.dtype)
         sources = np.append(sources, -1)
@@ -44,32 +43,33 @@ def add_products(
         _for_residual(factors, score)[left, right] / FOR_RESIDUAL,
         _for_leaders(factors[:: -(-len(factors) // SAMPLE)], left, right) / FOR_LEADER,
     )
-    old = terms.kind == PRODUCT
-    owners = np.append(terms.owners, -1)
-    strength[np.isin(sources[left] + 1j * sources[right], terms.source[old] + 1j * terms.partner[old])] = 0
-    strength[
-        (owners[sources[left]] == owners[sources[right]]) & np.append(terms.categorical, False)[sources[left]]
-    ] = 0
+    strength[~_worth_adding(terms, sources[left], sources[right])] = 0
     best = np.argsort(-strength, kind="stable")[: min(np.count_nonzero(strength > 1), MOST_PRODUCTS)]
     columns, new = _products(factors, left[best], right[best])
     terms.add_products(columns[:, new], sources[left[best[new]]], sources[right[best[new]]], len(left))
 
 
-def _add_bumps(terms: Terms, sources: np.ndarray, score: np.ndarray) -> None:
+def _worth_adding(terms: Terms, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Whether each pair of sources is new, and not two levels of one category. -1 is no column."""
+    old = terms.kind == PRODUCT
+    known = set(zip(terms.source[old].tolist(), terms.partner[old].tolist(), strict=True))
+    new = np.array([pair not in known for pair in zip(left.tolist(), right.tolist(), strict=True)])
+    return new & ~((right >= 0) & terms.categorical[left] & (terms.owners[left] == terms.owners[right]))
+
+
+def _add_splines(terms: Terms, sources: np.ndarray, score: np.ndarray) -> None:
     """Give a leader a linear spline, if the residual still varies along it."""
     count = int(np.clip(terms.n ** (1 / 3) / 2, FEWEST_KNOTS, MOST_KNOTS))
     for source in np.setdiff1d(sources[~terms.categorical[sources]], terms.splined):
-        place = np.clip((terms.law.values[:, source] / REACH + 1) / 2, 0, 1) * (count - 1)
-        nearest = np.rint(place).astype(np.intp)
-        sums, sizes = np.bincount(nearest, score), np.bincount(nearest)
-        if (used := np.flatnonzero(sizes)).size > 2 and chdtrc(
-            used.size - 1, terms.n * np.sum(sums[used] ** 2 / sizes[used])
-        ) < BENT:
-            bumps = standardise(np.maximum(1 - np.abs(place[:, None] - used), 0))
-            x = terms.law.values[:, [source]]
-            bumps = standardise(bumps - x * (cross(x.astype(float), bumps) / terms.n))
+        x = terms.law.values[:, [source]]
+        place = np.clip((x / REACH + 1) / 2, 0, 1) * (count - 1)
+        nearest = np.rint(place[:, 0]).astype(np.intp)
+        knots = np.flatnonzero(sizes := np.bincount(nearest))
+        chi_square = terms.n * np.sum(np.bincount(nearest, score)[knots] ** 2 / sizes[knots])
+        if len(knots) > 2 and chdtrc(len(knots) - 1, chi_square) < BENT:
+            hats = standardise(np.maximum(1 - np.abs(place - knots), 0))
             terms.splined.append(source)
-            terms.add_products(bumps, source, -1, 0)
+            terms.add_products(standardise(hats - x * cross(x.astype(float), hats) / terms.n), source, -1, 0)
 
 
 def _leaders(terms: Terms, chosen: np.ndarray, chance: np.ndarray) -> np.ndarray:

@@ -7,7 +7,6 @@ values and its normal scores. Each of these is tested. Gaps and products are onl
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -15,8 +14,10 @@ from scipy import sparse
 import knockoff_plugins as kp
 from knockoff_plugins.numerics.blocks import Blocks
 from knockoff_plugins.numerics.crt.fit import Kinds
-from knockoff_plugins.numerics.linalg import chunks, cross, matmul, standardise
+from knockoff_plugins.numerics.linalg import chunks, cross, matmul
 from knockoff_plugins.numerics.precision import SparsePrecision
+
+from .gaps import Gaps
 
 TREND, VALUES, SCORES, CURVE, GAP, PRODUCT = range(6)
 # The signals expected of each kind before y is seen, if every column had such a term. Curves are rare, so
@@ -38,7 +39,7 @@ class Terms:
         self.raw, self.law = laws[0], laws[-1]
         values, self.owners = self.law.values, self.law.owners
         (self.n, width), self.categorical = values.shape, design.levels[self.owners] > 0
-        self.missing = np.isnan(design.X)[:, self.owners] if np.isnan(design.X.min()) else None
+        self.gaps = Gaps(values, np.isnan(design.X)[:, self.owners]) if np.isnan(design.X.min()) else None
         skewed = np.zeros(width, bool)
         if self.raw is not self.law:
             skewed = np.einsum("ij,ij->j", values, self.raw.values) < SAME_SCALE * self.n
@@ -50,25 +51,8 @@ class Terms:
         self._add(*self._curves())
         self.tested = len(self.kind)
         self.row_sizes = np.log1p(np.einsum("ij,ij->i", self.raw.values, self.raw.values) / width)
-        if self.missing is not None:
-            self._add(self._gaps(self.missing), GAP, -1)
-
-    def _gaps(self, missing: np.ndarray) -> np.ndarray:
-        """Each pattern of missing cells, and each column's imputed cells, which may act differently."""
-        incomplete = np.flatnonzero(missing.any(axis=0))
-        patterns = np.unique(np.packbits(missing[:, incomplete], axis=0), axis=1, return_index=True)[1]
-        imputed = _centred_where_seen(self.law.values[:, incomplete], ~missing[:, incomplete])
-        imputed = imputed[:, np.einsum("ij,ij->j", imputed, imputed) > 1e-4 * self.n]
-        return standardise(np.hstack([missing[:, incomplete[np.sort(patterns)]], imputed]))
-
-    @cached_property
-    def unknown(self) -> np.ndarray:
-        """For each column, the variance of a missing cell about its imputed value."""
-        assert self.missing is not None
-        values, counts = self.law.values, self.missing.sum(axis=0)
-        imputed = np.einsum("ij,ij,ij->j", values, values, self.missing)
-        seen = (np.einsum("ij,ij->j", values, values) - imputed) / (self.n - counts)
-        return np.maximum(seen - imputed / np.maximum(counts, 1), 0.1 * seen)
+        if self.gaps is not None:
+            self._add(self.gaps.terms(), GAP, -1)
 
     def _add(self, block: np.ndarray, kind: object, source: object, partner: object = -1) -> None:
         self.blocks.append(np.asfortranarray(block, self.law.values.dtype))
@@ -86,9 +70,9 @@ class Terms:
             curve = np.abs(x)
             curve -= curve.mean(axis=0)
             before = np.einsum("ij,ij->j", curve, curve)
-            if self.missing is not None:
-                x = _centred_where_seen(x, self.missing[:, numeric[part]])
-                curve = _centred_where_seen(curve, self.missing[:, numeric[part]])
+            if self.gaps is not None:
+                x = self.gaps.seen_only(x, numeric[part])
+                curve = self.gaps.seen_only(curve, numeric[part])
             _take_out(curve, x)
             after = np.einsum("ij,ij->j", curve, curve)
             bent = after > LEAST_BEND * before + 1e-6 * self.n
@@ -150,18 +134,18 @@ class Terms:
             U[:, curved] = _curve_innovations(
                 self.columns(terms[curved]), self.law.values[:, source[curved]], own
             )
-        return U if self.missing is None else _centred_where_seen(U, self.missing[:, source])
+        return U if self.gaps is None else self.gaps.seen_only(U, source)
 
 
 def conditional_covariance(law: kp.ColumnLaws, columns: np.ndarray, labels: np.ndarray) -> sparse.csr_array:
     """Of each unit's columns, given all the others. `labels` gives the unit of each of `columns`."""
     blocks, precision = Blocks(np.unique(labels, return_inverse=True)[1]), law.precision
-    dense = not isinstance(precision, SparsePrecision)
-    entries = np.asarray(
-        (precision if dense else precision.sparse)[columns[blocks.rows], columns[blocks.columns]]
-    )
-    if not dense:
-        entries = entries - blocks.of_product(precision.low_rank[columns], precision.low_rank[columns])
+    places = columns[blocks.rows], columns[blocks.columns]
+    if isinstance(precision, SparsePrecision):
+        factors = precision.low_rank[columns]
+        entries = np.asarray(precision.sparse[places]) - blocks.of_product(factors, factors)
+    else:
+        entries = precision[places]
     return blocks.matrix(blocks.map(np.linalg.inv, entries))
 
 
@@ -193,9 +177,3 @@ def _curve_innovations(curves: np.ndarray, x: np.ndarray, u: np.ndarray) -> np.n
 def _take_out(A: np.ndarray, B: np.ndarray) -> None:
     """Regress each column of A on the same column of B, and leave the residual in its place."""
     A -= B * (np.einsum("ij,ij->j", A, B) / (np.einsum("ij,ij->j", B, B) + 1e-8 * len(B)))
-
-
-def _centred_where_seen(A: np.ndarray, missing: np.ndarray) -> np.ndarray:
-    seen = ~missing
-    means = np.sum(A * seen, axis=0) / seen.sum(axis=0).astype(A.dtype)
-    return np.asfortranarray((A - means) * seen)

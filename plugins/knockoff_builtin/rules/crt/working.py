@@ -8,9 +8,10 @@ import numpy as np
 
 from knockoff_plugins.numerics.crt.blanking import ACTIVE
 from knockoff_plugins.numerics.crt.fit import Fit, Moments, improve
-from knockoff_plugins.numerics.linalg import chunks, cross, matmul
+from knockoff_plugins.numerics.linalg import cross, matmul
 from knockoff_plugins.numerics.ranks import mean_log_slope, normal_scores
 
+from .equations import Equations
 from .link import bins_needed
 from .products import add_products
 from .responses import Continuous, Response
@@ -18,120 +19,58 @@ from .rows import Rows
 from .terms import CURVE, PRODUCT, Terms
 
 ROUNDS, STEPS_PER_ROUND, LAST_SWEEPS = 5, 3, 60
-# Rounds end early, though not before this many, once the predictor moves by less than this share of the
-# noise.
+# Rounds end early, but not before FEWEST_ROUNDS, once the predictor moves by this share of the noise or less.
 FEWEST_ROUNDS, SETTLED = 2, 0.02
 # The fit holds the likeliest terms, at least FEWEST_TERMS or TERMS_PER_SIGNAL for each signal. A curve or a
-# gap must also show the z-score LEAST_Z, as must any term of a table with more than LARGE cells.
-FEWEST_TERMS, TERMS_PER_SIGNAL, LEAST_Z, LARGE = 400, 5, 1.8, 1e7
+# gap must also show the z-score LEAST_Z, as must any term of a table with more than LARGE cells. A term stays
+# while its chance of entering is above STAYING.
+FEWEST_TERMS, TERMS_PER_SIGNAL, LEAST_Z, LARGE, STAYING = 400, 5, 1.8, 1e7, 0.02
 # A continuous y that correlates this much with its normal scores is left as it is.
 NORMAL = 0.995
-DESIGN_EFFECT_TERMS = 100
-# Added to the diagonal of the Gram matrix, above its rounding errors.
-RIDGE = {"float64": 1e-9, "float32": 2e-6}
 
 
 class Working:
     """One response's fit. `known` holds the intercept and the covariates, which are always in it.
 
-    `chosen` lists the terms in the fit, and `design` holds their values after the known columns. `moments`
-    are those of the weighted terms, given the known columns. `trust` is the share of its weight that a row
-    keeps, given its imputed cells.
+    `target` is the working response and `eta` its fitted predictor. `trust` is the share of its weight that a
+    row keeps, given its imputed cells. `link_bins` is 0 unless the link is wrong.
     """
 
     def __init__(
         self, terms: Terms, known: np.ndarray, response: Response, rows: Rows, rng: np.random.Generator
     ) -> None:
-        self.terms, self.known, self.response, self.rng = terms, known, response, rng
+        self.terms, self.response, self.rng = terms, response, rng
         self.target, weights = response.start()
-        self.rows, self.chosen, self.design = rows.reweighted(weights), np.empty(0, np.int64), known
+        self.equations, self.design_effect = Equations(terms, known, rows.reweighted(weights)), 1.0
         self.eta = matmul(known, cross(known, self.target.astype(known.dtype))) / len(known)
         self.fit = Fit(terms.kinds, self.chosen, np.zeros((2, 3, 0)), np.zeros(0), 0.0)
-        self._whole: np.ndarray | None = None
-        self.design_effect = 1.0
         self.use(self._likeliest())
         if isinstance(response, Continuous):
             self._choose_scale(response)
-        for turn in range(1, ROUNDS):
-            moved = self._refit(STEPS_PER_ROUND)
-            self._reweight()
-            last = turn == ROUNDS - 1 or (turn >= FEWEST_ROUNDS and moved < SETTLED)
-            if turn == FEWEST_ROUNDS or (
-                last and terms.kind[self.chosen[self.fit.chance > 0.5]].max(initial=0) >= CURVE
-            ):
-                add_products(terms, self.chosen, self.fit.chance, self.residual_score(), self._known_effect())
-            self.use(self._likeliest())
-            if last:
-                break
+        self._settle()
         self._refit(STEPS_PER_ROUND, LAST_SWEEPS)
-        self.link_bins = bins_needed(*(each[:, 0] for each in response.score(self.eta[:, None])), self.eta)
+        score, variance = response.score(self.eta[:, None])
+        self.link_bins = bins_needed(score[:, 0], variance[:, 0], self.eta)
 
-    def _refit(self, steps: int, last_sweeps: int = 0) -> float:
-        """Gives the mean square by which the predictor moved, as a share of the noise."""
-        self.fit = improve(self.fit, self.moments, steps, self.rng, last_sweeps)
-        before, self.eta = self.eta, self.predictor(self.fit.mean[:, None])[:, 0].astype(np.float64)
-        return float(np.sum(self.rows.weights * (self.eta - before) ** 2) / self.rows.count / self.fit.noise)
+    @property
+    def chosen(self) -> np.ndarray:
+        """The terms in the fit."""
+        return self.equations.chosen
 
-    def _reweight(self) -> None:
-        added, shared = self._lost()
-        sure = self.predictor((self.fit.mean * (self.fit.chance > ACTIVE))[:, None])[:, 0].astype(np.float64)
-        loads = [self.terms.row_sizes, *([np.sqrt(added)] if added.any() else [])]
-        noise = self.fit.noise * self.rows.count / self.rows.weights.sum()
-        self.target, weights = self.response.update(self.eta, sure, np.column_stack(loads))
-        self.trust = 1 / (1 + shared / (noise + added))
-        before, self.rows = self.rows, self.rows.reweighted(weights * self.trust, self.target - self.eta)
-        if not (before.plain and self.rows.plain):
-            self._whole = None
-        if self.rows.clusters is not None:
-            terms = self.design[:, self.known.shape[1] :][:, :DESIGN_EFFECT_TERMS]
-            terms = terms - matmul(self.known, self.known_slopes[:, :DESIGN_EFFECT_TERMS].astype(terms.dtype))
-            self.design_effect = self.rows.design_effect(terms, self.target - self.eta)
+    @property
+    def rows(self) -> Rows:
+        """Their present weights."""
+        return self.equations.rows
 
     def use(self, chosen: np.ndarray) -> None:
         """Make these the fit's terms. Those that stay keep their fitted values."""
-        k, count = self.known.shape[1], len(self.terms.kind)
+        count = len(self.terms.kind)
         sides, draw = np.zeros((2, 3, count)), np.zeros(count)
         sides[:, :, self.chosen], draw[self.chosen] = self.fit.sides, self.fit.draw
-        if not np.array_equal(chosen, self.chosen):
-            del self.design  # before its successor is made, since it may be as large as the table
-            self.design = self.terms.columns(chosen, before=self.known)
-        whole = self._whole = self._renewed_gram(chosen)
-        self.known_inverse = np.linalg.pinv(whole[:k, :k], 1e-9, hermitian=True)
-        self.known_slopes = self.known_inverse @ whole[:k, k:]
-        self.gram = whole[k:, k:] - matmul(whole[k:, :k], self.known_slopes).T
-        self.gram.flat[:: len(chosen) + 1] += RIDGE[self.design.dtype.name] * whole.diagonal()[k:] + 1e-12
+        self.equations.use(chosen)
         self._aim()
         noise = self.fit.noise or self.moments.noise or self.moments.total / self.moments.n
-        self.chosen = chosen
         self.fit = Fit(self.terms.kinds, self.terms.kind[chosen], sides[:, :, chosen], draw[chosen], noise)
-
-    def _renewed_gram(self, chosen: np.ndarray) -> np.ndarray:
-        """Of the design. Under the same weights, only the entries of new terms are computed."""
-        k, stays = self.known.shape[1], np.isin(chosen, self.chosen, assume_unique=True)
-        if self._whole is None or 3 * np.count_nonzero(~stays) > len(stays):
-            return self.rows.gram(self.design)
-        old = np.append(np.arange(k), k + np.searchsorted(self.chosen, chosen) * stays)
-        whole, new = self._whole.take(old, axis=0).take(old, axis=1), k + np.flatnonzero(~stays)
-        whole[:, new] = cross(self.design, self.rows.weigh(self.design[:, new]))
-        whole[new] = whole[:, new].T
-        return whole
-
-    def _aim(self) -> None:
-        """Set the moments for the working response. `pull` is V⁻¹y, with y given the known columns."""
-        k, known = self.known.shape[1], self.known.astype(np.float64, copy=False)
-        self.known_fit = self.known_inverse @ cross(known, self.rows.weigh(self.target[:, None])[:, 0])
-        y = self.target - matmul(known, self.known_fit)
-        pull = self.rows.weigh(y[:, None])[:, 0]
-        self.pull = pull.astype(self.design.dtype)
-        inner = cross(self.design[:, k:], self.pull).astype(np.float64)
-        n = self.rows.weighted_count if self.response.noise else self.rows.count
-        total, noise = float(np.sum(y * pull)) + 1e-300, self.response.noise * self.design_effect
-        self.moments = Moments(self.gram, inner, total, n / self.design_effect, noise)
-
-    def predictor(self, coefficients: np.ndarray) -> np.ndarray:
-        """The linear predictor for each column of coefficients, with the known columns at their best."""
-        whole = np.vstack([self.known_fit[:, None] - self.known_slopes @ coefficients, coefficients])
-        return matmul(self.design, whole.astype(self.design.dtype))
 
     def residual_score(self) -> np.ndarray:
         """The weighted residuals, scaled so that a term's inner product with them is roughly a z-score."""
@@ -139,18 +78,62 @@ class Working:
         score -= score.mean()
         return score / (np.sqrt(np.sum(score**2)) + 1e-300)
 
-    def _likeliest(self) -> np.ndarray:
-        kind, z = self.terms.kind, self.terms.cross(self.residual_score())
-        log_odds = z**2 / 2
-        costly = (kind >= CURVE) | (self.terms.n * len(self.terms.owners) > LARGE)
-        log_odds[costly & (np.abs(z) < min(LEAST_Z, np.abs(z).max()))] = -np.inf
-        log_odds[kind == PRODUCT] = np.inf
-        log_odds[self.chosen[(self.fit.chance > 0.02) | (self.fit.draw != 0)]] = np.inf
-        most = max(
-            FEWEST_TERMS, int(TERMS_PER_SIGNAL * self.fit.chance.sum()), 2 * np.isposinf(log_odds).sum()
+    def _settle(self) -> None:
+        """Products are sought once, and again at the end if the fit is not linear."""
+        for turn in range(1, ROUNDS):
+            moved = self._refit(STEPS_PER_ROUND)
+            self._reweight()
+            last = turn == ROUNDS - 1 or (turn >= FEWEST_ROUNDS and moved < SETTLED)
+            curved = (self.fit.kind[self.fit.chance > 0.5] >= CURVE).any()
+            if turn == FEWEST_ROUNDS or (last and curved):
+                known_effect = self.equations.known_effect(self.fit.mean)
+                add_products(self.terms, self.chosen, self.fit.chance, self.residual_score(), known_effect)
+            self.use(self._likeliest())
+            if last:
+                return
+
+    def _aim(self) -> None:
+        equations, noise = self.equations, self.response.noise * self.design_effect
+        equations.aim(self.target)
+        n = self.rows.weighted_count if noise else self.rows.count
+        self.moments = Moments(
+            equations.gram, equations.inner, equations.total, n / self.design_effect, noise
         )
-        best = np.argsort(-log_odds, kind="stable")[:most]
-        return np.sort(best[log_odds[best] > -np.inf])
+
+    def _predictor(self, coefficients: np.ndarray) -> np.ndarray:
+        return self.equations.predictor(coefficients[:, None])[:, 0].astype(np.float64)
+
+    def _refit(self, steps: int, last_sweeps: int = 0) -> float:
+        """Gives the mean square by which the predictor moved, as a share of the noise."""
+        self.fit = improve(self.fit, self.moments, steps, self.rng, last_sweeps)
+        before, self.eta = self.eta, self._predictor(self.fit.mean)
+        return float(np.sum(self.rows.weights * (self.eta - before) ** 2) / self.rows.count / self.fit.noise)
+
+    def _reweight(self) -> None:
+        loads, self.trust = [self.terms.row_sizes], np.ones(1)
+        if self.terms.gaps is not None:
+            added, shared = self.terms.gaps.lost(self._effects())
+            noise = self.fit.noise * self.rows.count / self.rows.weights.sum()
+            loads, self.trust = [*loads, np.sqrt(added)], 1 / (1 + shared / (noise + added))
+        sure = self._predictor(self.fit.mean * (self.fit.chance > ACTIVE))
+        self.target, weights = self.response.update(self.eta, sure, np.column_stack(loads))
+        self.equations.reweight(self.rows.reweighted(weights * self.trust, self.target - self.eta))
+        self.design_effect = self.equations.design_effect(self.target - self.eta)
+
+    def _effects(self) -> np.ndarray:
+        """The size of each column's effect, over all its shapes."""
+        own, terms = self.chosen < self.terms.tested, self.terms
+        return np.bincount(terms.source[self.chosen[own]], np.abs(self.fit.mean[own]), len(terms.owners))
+
+    def _likeliest(self) -> np.ndarray:
+        kind, size = self.terms.kind, np.abs(self.terms.cross(self.residual_score()))
+        costly = (kind >= CURVE) | (self.terms.law.values.size > LARGE)
+        size[costly & (size < min(LEAST_Z, size.max()))] = -np.inf
+        size[kind == PRODUCT] = np.inf
+        size[self.chosen[(self.fit.chance > STAYING) | (self.fit.draw != 0)]] = np.inf
+        most = max(FEWEST_TERMS, int(TERMS_PER_SIGNAL * self.fit.chance.sum()), 2 * np.isposinf(size).sum())
+        best = np.argsort(-size, kind="stable")[:most]
+        return np.sort(best[size[best] > -np.inf])
 
     def _choose_scale(self, response: Continuous) -> None:
         """Replace y by its normal scores if a short fit finds them likelier."""
@@ -168,23 +151,3 @@ class Working:
             response.y, response.ranked = scores, True
         self.target = response.y
         self._aim()
-
-    def _lost(self) -> tuple[np.ndarray, np.ndarray]:
-        """The variance that each row's missing cells add to y, and the same for its imputation's errors.
-
-        An imputation is learnt from the rows that have the cell, and its error is shared by those that lack
-        it. So it counts as many times as there are of the second for each of the first.
-        """
-        terms, own = self.terms, self.chosen < self.terms.tested
-        if terms.missing is None:
-            return np.zeros(terms.n), np.zeros(terms.n)
-        effects = np.bincount(terms.source[self.chosen[own]], np.abs(self.fit.mean[own]), len(terms.owners))
-        rates, lost = terms.missing.mean(axis=0), effects**2 * terms.unknown
-        both = np.column_stack([lost, lost * rates / (1 - rates)])
-        added, shared = np.vstack(
-            [matmul(1.0 * terms.missing[rows], both) for rows in chunks(*terms.missing.shape)]
-        ).T
-        return added, shared
-
-    def _known_effect(self) -> np.ndarray:
-        return matmul(self.known, self.known_fit - self.known_slopes @ self.fit.mean)
