@@ -1,4 +1,4 @@
-"""Ghost knockoffs (He et al. 2022): the z-scores that knockoffs would have, from z and R alone."""
+"""Ghost knockoffs: the z-scores that knockoffs would have, from z and R alone."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class Ghosts:
 
     @classmethod
     def fit(cls, R: np.ndarray, groups: np.ndarray, copies: int) -> Ghosts:
-        """Solve for D on each group's representatives, and extend it to the rest (Chu et al. 2024)."""
+        """Solve for D on each group's representatives, and extend it to the rest, as CITLasso does."""
         values, vectors = np.linalg.eigh(R)
         values = np.maximum(values, LEAST_EIGENVALUE)
         R, precision = (vectors * values) @ vectors.T, (vectors / values) @ vectors.T

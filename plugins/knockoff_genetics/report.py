@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from .loci import Loci
 
 READING = (
-    "Direction + means that the first allele raises the trait. A p-value is the lead's, given the other "
+    "The sign + means that the first allele raises the trait. A p-value is the lead's, given the other "
     "signals. A q-value is the least target FDR at which the locus is selected."
 )
 CAUTIONS = (
@@ -37,7 +37,12 @@ def page(loci: Loci, command: str = "") -> str:
         f"knockoff-plugins {kp.__version__}, with the seed {loci.settings['rng']}."
     )
     facts = [f"{label}: {fact}" for label, fact in loci.facts() if label not in ("Note", "Guarantee")]
-    listed = markup.table(loci.shown()) + markup.aside(READING) if len(loci) else ""
+    listed = (
+        markup.table(loci.shown().rename(columns={"direction": "sign", "p_value": "p", "q_value": "q"}))
+        + markup.aside(READING)
+        if len(loci)
+        else ""
+    )
     sections = {
         "Loci": listed or f"<p>{escape(loci.explanation)}</p>",
         "The genome": markup.figure(

@@ -81,6 +81,16 @@ def test_a_trait_that_follows_population_gives_no_locus(
     assert kg.select(genotypes, y, ancestry=False, rng=0).snps["z"].abs().max() > 6
 
 
+def test_a_trait_that_families_share_gives_few_loci(simulate, describe):
+    rng, parents = np.random.default_rng(0), simulate(80, 300, 7)
+    # Each stretch of 30 SNPs comes whole from one of a family's two parents.
+    chosen = 2 * (np.arange(600) // 15)[:, None] + rng.integers(2, size=(600, 10)).repeat(30, axis=1)
+    genotypes = describe(parents[chosen, np.arange(300)])
+    traits = [rng.normal(size=40).repeat(15) + rng.normal(size=600) for _ in range(10)]
+    assert sum(len(kg.select(genotypes, y, rng=0)) > 0 for y in traits) <= 2
+    assert sum(len(kg.select(genotypes, y, ancestry=False, rng=0)) > 0 for y in traits[:4]) >= 3
+
+
 def test_marginal_z_is_least_squares_t(study):
     genotypes, X, y = study
     age = np.random.default_rng(5).normal(size=602) + X[:, 3]

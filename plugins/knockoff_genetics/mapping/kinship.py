@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import eigh
@@ -18,6 +18,8 @@ KINSHIP_SNPS = 20_000
 LEAST_SNPS = 50
 # Up to here the whole spectrum is computed, which takes the cube of the time. Beyond, only its head.
 MOST_PEOPLE_IN_FULL = 4000
+# Powers of the eigenvalues.
+SHAPES = (1.0, 0.5, 0.25)
 LEADING_AXES, POWER_ROUNDS = 40, 4
 
 
@@ -32,6 +34,15 @@ class Kinship:
     @classmethod
     def none(cls, n: int) -> Kinship:
         return cls(np.zeros((0, n), dtype=np.float32), np.zeros(0))
+
+    def shapes(self) -> list[Kinship]:
+        """This kinship, and flatter ones on the same axes.
+
+        Kinship gives little weight to a SNP that is in LD with few others, but families differ in it as much
+        as in any. The fewer the chromosomes, the more that matters.
+        """
+        powers = SHAPES if self.complete and len(self.axes) else SHAPES[:1]
+        return [replace(self, variances=self.variances**power) for power in powers]
 
     def whiten(self, rows: np.ndarray, ratio: float) -> np.ndarray:
         """``rows @ V^(-1/2)``, where V = I + ratio · kinship."""

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, orth
@@ -80,19 +81,24 @@ class Mixed:
 
     @classmethod
     def fit(cls, response: Response, kinship: Kinship, snps: np.ndarray) -> Mixed:
-        """Estimate the ratio by restricted maximum likelihood."""
+        """Estimate kinship's shape and ratio by restricted maximum likelihood."""
         rows = np.vstack([response.weighted_ancestry, snps * response.weight, response.y])
         along, gram, freedom = rows @ kinship.axes.T, rows @ rows.T, rows.shape[1] - len(rows) + 1
 
-        def deviance(ratio: float) -> float:
-            spread = ratio * kinship.variances
+        def deviance(choice: tuple[float, Kinship]) -> float:
+            spread = choice[0] * choice[1].variances
             inner = gram - (along * (spread / (1 + spread))) @ along.T
             of_fixed, of_all = np.linalg.slogdet(inner[:-1, :-1])[1], np.linalg.slogdet(inner)[1]
             return np.log1p(spread).sum() + of_fixed + freedom * (of_all - of_fixed)
 
-        ratio = float(min(RATIOS, key=deviance)) if len(kinship.axes) else 0.0
+        ratios = RATIOS.tolist() if len(kinship.axes) else [0.0]
+        ratio, kinship = min(product(ratios, kinship.shapes()), key=deviance)
         white = kinship.whiten(rows, ratio)
         return cls(response, kinship, ratio, white[:-1], white[-1])
+
+    def with_snps(self, snps: np.ndarray) -> Mixed:
+        """The same kinship and ratio, with these SNPs as the fixed effects beside the ancestry."""
+        return replace(self, fixed=np.vstack([self.fixed[: len(self.response.ancestry)], self.whiten(snps)]))
 
     @property
     def freedom(self) -> int:

@@ -28,6 +28,10 @@ PEOPLE_PER_LEAD, CASES_PER_LEAD = 10, 10
 HIDING_INFLATION, BOLD_ROUNDS, MOST_BOLD_LEADS = 1.2, 2, 60
 # As a share of the trait's variance. Below it, rounding would pass for signals.
 LEAST_NOISE = 1e-3
+# A lead is sure if its |z| is this far above the cut.
+SURE_MARGIN = 1.7
+# If kinship gains less deviance than this beside all the leads, there is no background to mistake for them.
+BACKGROUND_EVIDENCE = 4.0
 NO_LEADS = np.zeros(0, dtype=int)
 
 
@@ -112,13 +116,23 @@ class Search:
         rows = standardised(self.genotypes, leads)
         components = self._components(rows)
         ancestry = np.linalg.qr(np.vstack([self.covariates, self.kinship.axes[components]]).T)[0].T
-        model = Mixed.fit(Response.of(self.y, ancestry), self.kinship, rows)
+        model = self._mixed(Response.of(self.y, ancestry), rows)
         squares, gains = np.sum(model.residual() ** 2) + 1e-12, model.gains()
         noise = model.response.dispersion * squares / model.freedom
         by_chance = np.minimum(1, 2 * ndtr(-np.sqrt(gains / noise)) * self.genotypes.shape[1])
         noise = max(noise * (1 + by_chance @ gains / squares), LEAST_NOISE)
         z = self._scan(model, noise)
         return Fit(model, components, leads, noise, z, inflation_of(z) if len(z) >= LEAST_SNPS else 1.0)
+
+    def _mixed(self, response: Response, leads: np.ndarray) -> Mixed:
+        """Leads that the background threw up would explain that background away, so only sure ones count."""
+        model = Mixed.fit(response, self.kinship, leads)
+        noise = response.dispersion * np.sum(model.residual() ** 2) / model.freedom
+        sure = model.gains() > (lead_cut(self.genotypes.shape[1]) + SURE_MARGIN) ** 2 * noise
+        unrelated = Mixed.fit(response, Kinship.none(len(self.y)), leads)
+        if sure.all() or unrelated.deviance - model.deviance < BACKGROUND_EVIDENCE:
+            return model
+        return Mixed.fit(response, self.kinship, leads[sure]).with_snps(leads)
 
     def _components(self, leads: np.ndarray) -> np.ndarray:
         n = len(self.y)
