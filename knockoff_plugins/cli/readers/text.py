@@ -74,7 +74,7 @@ def _parse(data: bytes, separator: str) -> tuple[pa.Table, list[int]]:
 
 def _as_utf8(path: Path, encoding: str | None) -> bytes:
     codec, data = CODECS.get(path.suffix.lower(), io), io.BytesIO()
-    # At its peak, reading takes five times the text's size, and numbers pack threefold.
+    # At its peak, reading takes three to seven times the text's size, and numbers pack threefold.
     size = 5 * path.stat().st_size * (1 if codec is io else 3)
     require_memory(size / 8, "Reading this file", "Convert it to Parquet, which needs less.")
     try:
