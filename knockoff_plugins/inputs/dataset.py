@@ -10,6 +10,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..numerics.linalg import basis
+from .clusters import cluster_means, combined_codes, rows_for_clusters
 from .composition import with_log_ratios
 from .groups import labels_of
 from .hypotheses import make_hypotheses
@@ -21,6 +22,11 @@ from .rows import usable_rows
 from .screening import informative, refuse_known_y
 from .structure import declared_structure, with_undeclared
 from .table import Table, read_only
+
+ONE_ROW_EACH = (
+    "y is the same throughout each cluster, so the {rows:,} rows were reduced to {clusters:,}: each "
+    "cluster's means, and its commonest labels."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,6 +130,13 @@ def make_dataset(
     outcome = None if inputs.y is None else inputs.y.on_rows(rows)
     table = _as_log_ratios(inputs.table.on_rows(rows), inputs.parts, composition is None, notes)
     beside = {what: found.table.on_rows(rows) for what, found in inputs.beside.items()}
+    if inputs.y is not None and outcome is not None and "clusters" in beside:
+        codes = combined_codes(beside["clusters"].values)
+        if (first := rows_for_clusters(codes, outcome.values)) is not None:
+            notes.append(ONE_ROW_EACH.format(rows=len(rows), clusters=len(first)))
+            rows, outcome, table = rows[first], inputs.y.on_rows(rows[first]), cluster_means(table, codes)
+            beside = {what: cluster_means(each, codes) for what, each in beside.items() if what != "clusters"}
+            clusters = False
     structure, tested = declared_structure(beside, table, inputs.tested, notes), inputs.tested
     if outcome is not None and structure.clusters is None and clusters is not False:
         structure, tested = with_undeclared(structure, table, tested, outcome, notes)

@@ -206,3 +206,26 @@ def test_the_selector_and_calibration_take_a_study():
         frame, responses=["ordinal", "count"], signals=4, amplitude=12, runs=2, rng=0, **study
     )
     assert (found.to_frame()["power"] > 0.5).all()
+
+
+@pytest.mark.parametrize("subjects", [12, 40])
+def test_an_outcome_of_the_subject_is_analysed_by_subject(subjects):
+    rng, subject = np.random.default_rng(0), np.arange(subjects).repeat(30)
+    own = rng.normal(size=(subjects, 50))
+    X = pd.DataFrame(own[subject] + rng.normal(size=(len(subject), 50)))
+    y = 3 * own[:, 0] + 0.3 * rng.normal(size=subjects)
+    X["tissue"] = np.where(
+        np.arange(len(subject)) % 30 < 5, "fat", np.array(["gut", "skin", "lung"])[subject % 3]
+    )
+    result = kp.knockoff_filter(X, y[subject], clusters=subject)
+    means = (
+        X.drop(columns="tissue")
+        .groupby(subject)
+        .mean()
+        .assign(tissue=np.resize(["gut", "skin", "lung"], subjects))
+    )
+    assert result.rows == subjects
+    assert any("reduced" in note for note in result.notes)
+    np.testing.assert_allclose(
+        result.p_values, kp.knockoff_filter(means, y, clusters=False).p_values, rtol=1e-6
+    )
