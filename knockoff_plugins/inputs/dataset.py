@@ -130,16 +130,20 @@ def make_dataset(
     outcome = None if inputs.y is None else inputs.y.on_rows(rows)
     table = _as_log_ratios(inputs.table.on_rows(rows), inputs.parts, composition is None, notes)
     beside = {what: found.table.on_rows(rows) for what, found in inputs.beside.items()}
-    if inputs.y is not None and outcome is not None and "clusters" in beside:
-        codes = combined_codes(beside["clusters"].values)
-        if (first := rows_for_clusters(codes, outcome.values)) is not None:
-            notes.append(ONE_ROW_EACH.format(rows=len(rows), clusters=len(first)))
-            rows, outcome, table = rows[first], inputs.y.on_rows(rows[first]), cluster_means(table, codes)
-            beside = {what: cluster_means(each, codes) for what, each in beside.items() if what != "clusters"}
-            clusters = False
-    structure, tested = declared_structure(beside, table, inputs.tested, notes), inputs.tested
+    said: list[str] = []
+    structure, tested = declared_structure(beside, table, inputs.tested, said), inputs.tested
     if outcome is not None and structure.clusters is None and clusters is not False:
-        structure, tested = with_undeclared(structure, table, tested, outcome, notes)
+        structure, tested = with_undeclared(structure, table, tested, outcome, said)
+    finding = structure.finding or inputs.finding
+    codes = combined_codes(beside["clusters"].values) if "clusters" in beside else structure.clusters
+    first = None if outcome is None or codes is None else rows_for_clusters(codes, outcome.values)
+    if inputs.y is not None and codes is not None and first is not None:
+        said = [f"{structure.finding}."] * bool(structure.finding)
+        said.append(ONE_ROW_EACH.format(rows=len(rows), clusters=len(first)))
+        rows, outcome, table = rows[first], inputs.y.on_rows(rows[first]), cluster_means(table, codes)
+        beside = {what: cluster_means(each, codes) for what, each in beside.items() if what != "clusters"}
+        structure = declared_structure(beside, table, tested, said)
+    notes += said
     adjusted = structure.covariates
 
     known = None if adjusted is None else basis(adjusted)
@@ -163,7 +167,7 @@ def make_dataset(
         clusters=None if structure.clusters is None else read_only(structure.clusters),
         weights=read_only(numbers["weights"] / numbers["weights"].mean()) if "weights" in beside else None,
         exposure=read_only(numbers["exposure"]) if "exposure" in beside else None,
-        dependence=structure.finding or inputs.finding,
+        dependence=finding,
         parts=inputs.parts,
         notes=notes,
     )

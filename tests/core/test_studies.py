@@ -229,3 +229,15 @@ def test_an_outcome_of_the_subject_is_analysed_by_subject(subjects):
     np.testing.assert_allclose(
         result.p_values, kp.knockoff_filter(means, y, clusters=False).p_values, rtol=1e-6
     )
+
+
+@pytest.mark.parametrize("declared", [False, True])
+@pytest.mark.parametrize("controls", [600, 601])
+def test_cells_of_controls_and_then_of_cases_are_no_independent_rows(declared, controls):
+    """Thirty subjects of 40 cells, sorted by a diagnosis that no column predicts. It may be one cell off."""
+    subject, sizes = np.arange(30).repeat(40), []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        X, y = rng.normal(size=(30, 60))[subject] + rng.normal(size=(1200, 60)), np.arange(1200) >= controls
+        sizes.append(len(kp.knockoff_filter(X, y, clusters=subject if declared else None).selected))
+    assert sum(sizes) <= 2

@@ -14,8 +14,9 @@ from scipy import sparse
 import knockoff_plugins as kp
 from knockoff_plugins.numerics.linalg import chunks, gram
 
-# A cluster's shared variance is at most this many times a row's own.
-MOST_SHARED = 50.0
+# A cluster's shared variance is at most this many times a row's own. A tighter bound would let the fit take
+# the clusters' own effects for signals, where y hardly varies within them.
+MOST_SHARED = 1000.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,14 +56,14 @@ class Rows:
         """Whether V is the identity."""
         return not self.shared and bool((self.weights == 1).all())
 
-    def reweighted(self, weights: np.ndarray, residuals: np.ndarray | None = None) -> Rows:
+    def reweighted(self, weights: np.ndarray, residuals: np.ndarray) -> Rows:
         """With new working weights, and the clusters' variance as the working residuals show it.
 
         A survey's clusters get none, since generalised least squares would undo its weights.
         """
         if self.sampling is not None:
             return replace(self, weights=self.sampling * weights)
-        if self.clusters is None or residuals is None or self.clusters.max() + 1 == len(weights):
+        if self.clusters is None or self.clusters.max() + 1 == len(weights):
             return replace(self, weights=weights)
         sizes, sums = np.bincount(self.clusters, weights), np.bincount(self.clusters, weights * residuals)
         between = np.sum(sums**2 / sizes)

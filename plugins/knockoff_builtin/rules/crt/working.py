@@ -41,8 +41,10 @@ class Working:
     ) -> None:
         self.terms, self.response, self.rng = terms, response, rng
         self.target, weights = response.start()
-        self.equations, self.design_effect = Equations(terms, known, rows.reweighted(weights)), 1.0
         self.eta = matmul(known, cross(known, self.target.astype(known.dtype))) / len(known)
+        # The clusters' variance is taken from y itself at first. A fit without it would absorb their effects.
+        rows = rows.reweighted(weights, self.target - self.eta)
+        self.equations, self.design_effect = Equations(terms, known, rows), 1.0
         self.fit = Fit(terms.kinds, self.chosen, np.zeros((2, 3, 0)), np.zeros(0), 0.0)
         self.use(self._likeliest())
         if isinstance(response, Continuous):
