@@ -343,6 +343,7 @@ SKEWED = {
     "presence": Design(then(ar(500, 200, 0.6), zero_heavy), 30, 6, scale="presence"),
     "typos": Design(ar(600, 200, 0.5), 30, 5, typos=0.005),
     "log_survival": Design(then(ar(500, 150, 0.5), log_normal(1.5)), 25, 6, "survival", scale="log"),
+    "digits_presence": Design(HELD_OUT["digits"].make, 15, 8, scale="presence"),
 }
 # And these were not run until it was fixed.
 SKEWED_HELD_OUT = {
@@ -352,7 +353,7 @@ SKEWED_HELD_OUT = {
     "root_counts": Design(then(ar(500, 150, 0.7), dropouts), 25, 6, "lognormal", scale="root"),
     "log_missing": Design(then(ar(600, 120, 0.7), log_normal(1)), 20, 9, missing=0.1, scale="log"),
     "log_populations": Design(then(TUNING["populations"].make, log_normal(1)), 30, 7, scale="log"),
-    "digits_presence": Design(HELD_OUT["digits"].make, 15, 8, scale="presence"),
+    "taxa_presence": Design(known_table("crohn"), 10, 6, scale="presence"),
 }
 # Few signals, where one copy cannot reach the least possible selection.
 SPARSE = {

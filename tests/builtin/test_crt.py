@@ -222,3 +222,11 @@ def test_a_ceiling_on_y_does_not_hide_the_smaller_effects():
     X = 1.0 * (rng.random((600, 40)) < np.r_[0.5, np.full(39, 0.15)])
     y = np.minimum(8 * X[:, 0] + X[:, 1:6].sum(axis=1) + 0.7 * rng.normal(size=600), 5)
     assert set(range(6)) <= set(kp.knockoff_filter(X, y).selected)
+
+
+def test_a_column_may_act_by_its_presence():
+    rng = np.random.default_rng(12)
+    X = np.clip(autoregressive(1000, 15, 0.5, rng) + 0.9, 0, None)
+    present = 1.0 * (X[:, 4] > 0)
+    y = 2 * (present - np.polyval(np.polyfit(X[:, 4], present, 1), X[:, 4])) + rng.normal(size=1000)
+    assert kp.knockoff_filter(X, y).p_values[4] < 1e-50

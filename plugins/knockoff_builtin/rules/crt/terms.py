@@ -27,6 +27,9 @@ EXPECTED = np.array([1.0, 0.4, 0.6, 0.1, 0.3, 0.2])
 SAME_SCALE = 0.98
 # A curve is kept if this share of its variance is not the trend's.
 LEAST_BEND = 0.05
+# A column with this share of its values at their least, such as 0, may act by its presence. That is
+# judged on FLOOR_ROWS rows.
+AT_FLOOR, FLOOR_ROWS = 0.15, 5000
 
 
 class Terms:
@@ -62,12 +65,12 @@ class Terms:
         )
 
     def _curves(self) -> tuple[np.ndarray, int, np.ndarray]:
-        """The distance of each value from the centre, less its trend: it follows x², |x| and the like."""
+        """Each column's curve, less its trend. It follows x², |x| and the like."""
         values, numeric = self.law.values, np.flatnonzero(~self.categorical)
         curves, kept = np.empty((self.n, len(numeric)), values.dtype, order="F"), list[int]()
         for part in chunks(len(numeric), self.n, 2**17):
             x = values[:, part if len(numeric) == len(self.owners) else numeric[part]]
-            curve = np.abs(x)
+            curve = _bent(x)
             curve -= curve.mean(axis=0)
             before = np.einsum("ij,ij->j", curve, curve)
             if self.gaps is not None:
@@ -154,6 +157,15 @@ def contrasts(law: kp.ColumnLaws, columns: np.ndarray, labels: np.ndarray) -> np
     spread = np.zeros((len(law.owners), len(columns)))
     spread[columns] = conditional_covariance(law, columns, labels).toarray()
     return law.precision @ spread
+
+
+def _bent(x: np.ndarray) -> np.ndarray:
+    """Each value's distance from the centre. A column that is often at its floor bends there instead."""
+    curve, sample = np.abs(x), x[:: -(-len(x) // FLOOR_ROWS)]
+    floors = sample.min(axis=0)
+    piled = np.flatnonzero(np.mean(sample == floors, axis=0) > max(AT_FLOOR, 2 / len(sample)))
+    curve[:, piled] = x[:, piled] <= floors[piled]
+    return curve
 
 
 def _combined(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
