@@ -150,7 +150,10 @@ def given_covariance(matrix):
         ({"statistic_options": {"sweep": 3}}, "Did you mean 'sweeps'"),
         ({"sampler": "fixed", "statistic": "lasso_coefdiff"}, "not sufficient.*lasso_lambdasmax"),
         ({"sampler": "fixed", "y": y > 0}, "needs a continuous y"),
-        ({"statistic": "mlr", "y": np.abs(y).round(), "response": "count"}, "count response.*lasso_coefdiff"),
+        (
+            {"statistic": "sqrt_lasso", "y": np.abs(y).round(), "response": "count"},
+            "count response.*lasso_coefdiff",
+        ),
         ({"response": "count"}, "whole numbers"),
         ({"statistic": lambda X, X_tilde, y: y, "copies": 2}, "does not support copies"),
         ({"sampler": lambda X: X, "groups": np.arange(40) // 2}, "does not support groups"),

@@ -104,6 +104,7 @@ def test_a_worker_that_died_while_idle_is_replaced_without_an_error():
 
 def test_ctrl_c_stops_r_and_leaves_no_stale_answer():
     before = worker_id()
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts without it
     signal.siginterrupt(signal.SIGINT, False)  # as some libraries do: a blocking read then resumes
     threading.Timer(0.3, signal.pthread_kill, [threading.get_ident(), signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):

@@ -79,6 +79,7 @@ def parity(
     case = make_case(X, y, response, seed)
     if r_function is not None:
         sides = ours(statistic, case.kind, statistic_options), theirs(r_function, case.kind, r_options)
+        sides[0](case, seed)  # a bad name or option is an error here, where a stage would only be skipped
         name = str(getattr(statistic, "name", getattr(statistic, "__name__", statistic)))
         chosen = [Stage(name, *sides, in_distribution(tolerance), random=True)]
     versions = ", ".join(call(VERSIONS, ["knockoff", "glmnet"]))
