@@ -126,6 +126,13 @@ def stand_ins(rng):
     return X, 0.5 * A.sum(axis=1) + 0.3 * bent.sum(axis=1) + rng.normal(size=500), range(6)
 
 
+def mostly_missing_panel(rng):
+    X = rng.normal(size=(2000, 1)) + rng.normal(size=(2000, 40))
+    y = 0.3 * X[:, :10].sum(axis=1) + rng.normal(size=2000)
+    X[rng.random(2000) < 0.87, :14] = np.nan
+    return X, y, range(10)
+
+
 def missing_panel(rng):
     X = rng.normal(size=(600, 1)) + rng.normal(size=(600, 24))
     y = 0.4 * X[:, :6].sum(axis=1) + rng.normal(size=600)
@@ -141,12 +148,23 @@ def missing_panel(rng):
         (uneven_noise, 60, 0),
         (stand_ins, 15, 0.8),
         (missing_panel, 15, 0.8),
+        (mostly_missing_panel, 15, 0.6),
     ],
 )
 def test_fdr_and_power(draw, runs, least_power):
     fdr, power = rates(draw, runs)
     assert fdr <= 0.1
     assert power >= least_power
+
+
+def test_a_nearly_empty_column_does_not_cost_the_others_their_rows():
+    rng = np.random.default_rng(9)
+    X = pd.DataFrame(rng.normal(size=(2000, 12))).add_prefix("x")
+    y = 0.15 * X.iloc[:, :6].sum(axis=1) + 2 * X["x11"] * (X.index < 30) + rng.normal(size=2000)
+    X.loc[30:, "x11"] = np.nan
+    result = kp.knockoff_filter(X, y)
+    assert set(range(6)) <= set(result.selected)
+    assert any("Nearly empty" in text and "x11" in text for text in result.notes)
 
 
 def test_a_wide_table_needs_only_some_of_its_columns_examined():

@@ -63,6 +63,7 @@ def crt(study: kp.Study) -> kp.Decision:
         explanation=why_empty(p_values, study.names),
     )
     _note_curves(study, tests, decision.chosen)
+    _note_nearly_empty(study, works[0].terms)
     if sets := inseparable(works, labels, decision.chosen, study.fdr):
         named = (f"({listing((study.names[unit] for unit in units), 6)})" for units in sets)
         note(
@@ -110,6 +111,16 @@ def _note_curves(study: kp.Study, tests: Tests, chosen: np.ndarray) -> None:
     if (curved := np.flatnonzero(chosen & ~trending)).size:
         names = listing((study.names[unit] for unit in curved), 20)
         note(f"Selected for a curve with no clear trend, so that a direction or slope says little: {names}.")
+
+
+def _note_nearly_empty(study: kp.Study, terms: Terms) -> None:
+    if terms.gaps is not None and terms.gaps.nearly_empty.any():
+        units = np.unique(study.units[terms.owners[terms.gaps.nearly_empty]])
+        note(
+            "Nearly empty, and so held fixed only in the rows where they are seen: "
+            f"{listing((study.names[unit] for unit in units), 20)}. Elsewhere, a selected variable may stand "
+            "in for them."
+        )
 
 
 def _guarantee(study: kp.Study) -> str:

@@ -123,9 +123,10 @@ class Working:
         self.design_effect = self.equations.design_effect(self.target - self.eta)
 
     def _effects(self) -> np.ndarray:
-        """The size of each column's effect, over all its shapes."""
-        own, terms = self.chosen < self.terms.tested, self.terms
-        return np.bincount(terms.source[self.chosen[own]], np.abs(self.fit.mean[own]), len(terms.owners))
+        """The size of each column's effect. Its two trends are much alike, so their slopes may cancel."""
+        source, width = self.terms.source[self.chosen], len(self.terms.owners)
+        shapes = (self.fit.kind < CURVE, self.fit.kind == CURVE)
+        return np.hypot(*(np.bincount(source[own], self.fit.mean[own], width) for own in shapes))
 
     def _likeliest(self) -> np.ndarray:
         kind, size = self.terms.kind, np.abs(self.terms.cross(self.residual_score()))
