@@ -149,6 +149,7 @@ GROUPED = {"groups": "auto"}
 GAPS = {
     "assay": MissingAssay(),
     "assay_tall": MissingAssay(n=2000),
+    "assay_mostly": MissingAssay(n=2000, rate=0.87),
     "assay_limit": MissingAssay(n=800, rate=0.25, low=True),
     "ames_planted": Ames(),
     "exposure": Counts(exposure=2.5),
@@ -159,6 +160,7 @@ GAPS = {
 }
 GAPS_HELD_OUT = {
     "assay_other": MissingAssay(n=900, p=100, rho=0.3, block=35, k=20, effect=0.25, rate=0.45),
+    "assay_mostly_other": MissingAssay(n=4000, p=50, rho=0.35, block=16, k=10, effect=0.3, rate=0.9),
     "assay_limit_other": MissingAssay(n=500, p=90, rho=0.35, block=50, k=18, rate=0.15, low=True),
     "exposure_other": Counts(n=700, p=80, k=20, effect=0.1, exposure=3.5),
     "wild_count_other": Counts(n=700, p=80, k=20, effect=0.15, wild=3, code=500),
