@@ -159,9 +159,20 @@ def _impute(
 
 
 def _towards_mean(x: np.ndarray, free: np.ndarray, precision: Precision) -> np.ndarray:
-    """The move of the `free` entries of each column x that minimises x'Ωx, by conjugate gradients."""
+    """The move of the `free` entries of each column x that minimises x'Ωx."""
+    residual, used = -(precision @ x) * free, np.flatnonzero(free.any(axis=1))
+    if len(used) > x.shape[1]:
+        return _solve_free(precision, residual, free)
+    # With more rows than incomplete columns, it pays to cut Ω down to those.
+    move, block = np.zeros_like(x), precision @ (np.arange(len(x))[:, None] == used).astype(x.dtype)
+    move[used] = _solve_free(block[used], residual[used], free[used])
+    return move
+
+
+def _solve_free(precision: Precision, residual: np.ndarray, free: np.ndarray) -> np.ndarray:
+    """By conjugate gradients, for all columns at once."""
     scaling = free / precision.diagonal()[:, None]
-    residual, move, direction, last = -(precision @ x) * free, np.zeros_like(x), np.zeros_like(x), np.inf
+    move, direction, last = np.zeros_like(residual), np.zeros_like(residual), np.inf
     for _ in range(min(SOLVER_STEPS, free.sum(axis=0).max())):
         size = np.sum(scaling * residual**2, axis=0)
         if size.max() < 1e-6:
