@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from knockoff_plugins.datasets.simulated import autoregressive, respond
 from knockoff_plugins.numerics.linalg import standardise
 
 Rng = np.random.Generator
@@ -50,6 +51,34 @@ class MissingAssay:
         absent = rng.random(self.n) < self.rate
         X[absent, : self.block] = np.nan
         return (X[~absent], y[~absent], support) if self.drop else (X, y, support)
+
+
+@dataclass(frozen=True)
+class Scarce:
+    """AR(1) columns, of which `count` are each missing in most rows. `acting` of those have an effect.
+
+    So have k complete ones. If `absent`, a missing cell has no value, and adds nothing to y.
+    """
+
+    n: int = 2000
+    p: int = 60
+    rho: float = 0.5
+    count: int = 8
+    acting: int = 5
+    effect: float = 0.5
+    k: int = 8
+    rate: float = 0.95
+    absent: bool = False
+    response: str = "continuous"
+    settings: dict = field(default_factory=dict)
+
+    def draw(self, rng: Rng):
+        X, order = autoregressive(self.n, self.p, self.rho, rng), rng.permutation(self.p)
+        missing = (rng.random(X.shape) < self.rate) & np.isin(np.arange(self.p), order[: self.count])
+        support = np.append(order[: self.acting], order[self.count :][: self.k])
+        sizes = np.repeat([self.effect, 5.5 / np.sqrt(self.n)], [self.acting, self.k])
+        eta = (X * ~(missing & self.absent))[:, support] @ (sizes * rng.choice([-1, 1], len(support)))
+        return np.where(missing, np.nan, X), respond(eta, self.response, rng), support
 
 
 @dataclass(frozen=True)
@@ -150,6 +179,11 @@ GAPS = {
     "assay": MissingAssay(),
     "assay_tall": MissingAssay(n=2000),
     "assay_mostly": MissingAssay(n=2000, rate=0.87),
+    "assay_scarce": MissingAssay(n=2000, p=40, block=14, k=10, effect=0.42, rate=0.95),
+    "scarce": Scarce(),
+    "scarce_null": Scarce(acting=0),
+    "scarce_absent": Scarce(acting=2, rate=0.87, absent=True),
+    "scarce_40_rows": Scarce(acting=2, effect=0.6, rate=0.98),
     "assay_limit": MissingAssay(n=800, rate=0.25, low=True),
     "ames_planted": Ames(),
     "exposure": Counts(exposure=2.5),
@@ -161,6 +195,10 @@ GAPS = {
 GAPS_HELD_OUT = {
     "assay_other": MissingAssay(n=900, p=100, rho=0.3, block=35, k=20, effect=0.25, rate=0.45),
     "assay_mostly_other": MissingAssay(n=4000, p=50, rho=0.35, block=16, k=10, effect=0.3, rate=0.9),
+    "scarce_other": Scarce(n=5000, p=40, rho=0.7, count=5, acting=3, effect=0.4, k=10, rate=0.97),
+    "scarce_binary_other": Scarce(
+        n=3000, p=30, rho=0.6, count=4, acting=3, effect=0.8, rate=0.9, response="binary"
+    ),
     "assay_limit_other": MissingAssay(n=500, p=90, rho=0.35, block=50, k=18, rate=0.15, low=True),
     "exposure_other": Counts(n=700, p=80, k=20, effect=0.1, exposure=3.5),
     "wild_count_other": Counts(n=700, p=80, k=20, effect=0.15, wild=3, code=500),

@@ -133,6 +133,13 @@ def mostly_missing_panel(rng):
     return X, y, range(10)
 
 
+def nearly_empty_panel(rng):
+    X = rng.normal(size=(2000, 1)) + rng.normal(size=(2000, 30))
+    y = 0.3 * X[:, :10].sum(axis=1) + rng.normal(size=2000)
+    X[100:, :12] = np.nan
+    return X, y, range(10)
+
+
 def missing_panel(rng):
     X = rng.normal(size=(600, 1)) + rng.normal(size=(600, 24))
     y = 0.4 * X[:, :6].sum(axis=1) + rng.normal(size=600)
@@ -148,7 +155,8 @@ def missing_panel(rng):
         (uneven_noise, 60, 0),
         (stand_ins, 15, 0.8),
         (missing_panel, 15, 0.8),
-        (mostly_missing_panel, 15, 0.6),
+        (mostly_missing_panel, 15, 0.8),
+        (nearly_empty_panel, 15, 0),
     ],
 )
 def test_fdr_and_power(draw, runs, least_power):
@@ -165,6 +173,19 @@ def test_a_nearly_empty_column_does_not_cost_the_others_their_rows():
     result = kp.knockoff_filter(X, y)
     assert set(range(6)) <= set(result.selected)
     assert any("Nearly empty" in text and "x11" in text for text in result.notes)
+
+
+def test_a_stand_in_for_a_mostly_missing_signal_is_named_and_not_selected():
+    results = []
+    for rng in np.random.default_rng(0).spawn(10):
+        X = pd.DataFrame(rng.normal(size=(3000, 4)), columns=["assay", "proxy", "dose", "noise"])
+        X["proxy"] += X["assay"]
+        y = 0.3 * X["assay"] + 0.2 * X["dose"] + rng.normal(size=3000)
+        X.loc[60:, "assay"] = np.nan
+        results.append(kp.knockoff_filter(X, y))
+    assert sum("dose" in result.selected_names for result in results) >= 8
+    assert sum("proxy" in result.selected_names for result in results) <= 1
+    assert any("mostly missing columns: proxy." in text for result in results for text in result.notes)
 
 
 def test_a_wide_table_needs_only_some_of_its_columns_examined():

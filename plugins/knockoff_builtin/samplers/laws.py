@@ -13,6 +13,7 @@ from knockoff_plugins.numerics.covariance import estimate
 from knockoff_plugins.numerics.linalg import basis, chunks, inverse, matmul, project_out, standardise_in_place
 from knockoff_plugins.numerics.precision import SparsePrecision
 from knockoff_plugins.numerics.ranks import normal_scores
+from knockoff_plugins.numerics.scarcity import SCARCE, too_thin
 from knockoff_plugins.toolkit import require_count
 
 from .gaussian import under_given_law
@@ -145,6 +146,9 @@ def _impute(
     known = (
         np.ones((len(values), 1)) if covariates is None else np.c_[np.ones(len(values)), basis(covariates)]
     )
+    # A thin column keeps its mean. Imputed, it would copy another, and leave that nothing to be tested on.
+    scarce, missing = np.flatnonzero(missing.mean(axis=0) > SCARCE), missing.copy()
+    missing[:, scarce[too_thin(values[:, scarce])]] = False
     incomplete = np.flatnonzero(missing.any(axis=1))
     # At first the gaps hold zeros, which weaken each prediction by the share of cells that are seen.
     weakening = 1 - missing.mean(axis=0)

@@ -31,6 +31,8 @@ LARGEST_P = 0.1
 WIDEST_UNIT = 1000
 # The table, and in single precision its values, its curves and the terms of the fit.
 COPIES_HELD = 2.5
+# A mostly missing column that is seen in fewer rows than this can hide which columns predict it.
+NEARLY_EMPTY = 50
 METHOD = (
     "Each variable was tested against its distribution given all the others, by a distilled conditional "
     "randomisation test (Candès et al. 2018; Liu et al. 2022) that allows for monotone and for U-shaped "
@@ -63,7 +65,7 @@ def crt(study: kp.Study) -> kp.Decision:
         explanation=why_empty(p_values, study.names),
     )
     _note_curves(study, tests, decision.chosen)
-    _note_nearly_empty(study, works[0].terms)
+    _note_scarce(study, works, labels, decision.chosen)
     if sets := inseparable(works, labels, decision.chosen, study.fdr):
         named = (f"({listing((study.names[unit] for unit in units), 6)})" for units in sets)
         note(
@@ -113,14 +115,21 @@ def _note_curves(study: kp.Study, tests: Tests, chosen: np.ndarray) -> None:
         note(f"Selected for a curve with no clear trend, so that a direction or slope says little: {names}.")
 
 
-def _note_nearly_empty(study: kp.Study, terms: Terms) -> None:
-    if terms.gaps is not None and terms.gaps.nearly_empty.any():
-        units = np.unique(study.units[terms.owners[terms.gaps.nearly_empty]])
+def _note_scarce(study: kp.Study, works: list[Working], labels: np.ndarray, chosen: np.ndarray) -> None:
+    def named(columns: np.ndarray) -> str:
+        return listing((study.names[unit] for unit in np.unique(labels[columns])), 20)
+
+    terms = works[0].terms
+    if terms.gaps is None:
+        return
+    doubted = np.any([work.doubted() for work in works], axis=0) & ~chosen[labels]
+    if doubted.any():
         note(
-            "Nearly empty, and so held fixed only in the rows where they are seen: "
-            f"{listing((study.names[unit] for unit in units), 20)}. Elsewhere, a selected variable may stand "
-            "in for them."
+            f"These predict y, but may only stand in for mostly missing columns: {named(doubted)}. To test "
+            f"them without holding those fixed, leave out {named(terms.gaps.scarce)}."
         )
+    if (empty := terms.gaps.scarce & (terms.n * (1 - terms.gaps.rates) < NEARLY_EMPTY)).any():
+        note(f"Nearly empty, so that a selected variable may stand in for them unnoticed: {named(empty)}.")
 
 
 def _guarantee(study: kp.Study) -> str:

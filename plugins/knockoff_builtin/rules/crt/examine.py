@@ -45,7 +45,13 @@ def examine(work: Working, units: Sequence[np.ndarray], U: np.ndarray) -> list[E
         eta[:, column] -= U[:, span] @ refit.coefficients[np.searchsorted(work.chosen, unit)].astype(U.dtype)
         correlations.append(_separate_levels(work, unit, U[:, span], refit.innovations.gram))
     owner = np.repeat(np.arange(len(units)), np.diff(ends, prepend=0))
-    z = _z_scores(work, U, eta, owner, np.concatenate([_inflation(work, refit) for refit in refits]))
+    z = _z_scores(
+        work,
+        U,
+        eta,
+        owner,
+        np.concatenate([_inflation(work, *each) for each in zip(units, refits, strict=True)]),
+    )
     return [Examined(z[spans[k]], correlations[k], refit.sides) for k, refit in enumerate(refits)]
 
 
@@ -75,10 +81,11 @@ def _separate_levels(work: Working, unit: np.ndarray, U: np.ndarray, inner: np.n
     return correlation * scales * scales[:, None]
 
 
-def _inflation(work: Working, refit: Blanked) -> np.ndarray:
-    """Of each sum's variance: the fit shrinks the residuals, and a refined innovation holds some misfit."""
+def _inflation(work: Working, unit: np.ndarray, refit: Blanked) -> np.ndarray:
+    """Of each sum's variance: the fit shrinks the residuals, and there is misfit and a borrowed slope."""
     spent = len(refit.helpers) * work.design_effect + work.equations.k + work.link_bins
-    return refit.inflation / max(1 - spent / work.rows.weighted_count, 0.1)
+    borrowed = work.borrowed[work.terms.source[unit]] * refit.innovations.gram.diagonal() / work.fit.noise
+    return refit.inflation / max(1 - spent / work.rows.weighted_count, 0.1) + borrowed
 
 
 def _z_scores(

@@ -5,22 +5,21 @@ from __future__ import annotations
 import numpy as np
 
 from knockoff_plugins.numerics.linalg import chunks, matmul, standardise
+from knockoff_plugins.numerics.scarcity import SCARCE
 
 # However well a missing cell seems to be imputed, it keeps this share of its column's variance.
 LEAST_UNKNOWN = 0.1
-# A column is nearly empty if it is seen in less than this share of the rows, and in fewer than this many.
-EMPTY_SHARE, EMPTY_ROWS = 0.08, 300
 
 
 class Gaps:
-    """`missing` marks the imputed cells of `values`."""
+    """`missing` marks the imputed cells of `values`. A column is `scarce` if they are the most."""
 
     def __init__(self, values: np.ndarray, missing: np.ndarray) -> None:
         self.values, self.missing = values, missing
         counts, imputed = missing.sum(axis=0), np.einsum("ij,ij,ij->j", values, values, missing)
         seen = (np.einsum("ij,ij->j", values, values) - imputed) / (len(values) - counts)
         self.rates = counts / len(values)
-        self.nearly_empty = len(values) - counts < min(EMPTY_SHARE * len(values), EMPTY_ROWS)
+        self.scarce = self.rates > SCARCE
         self.unknown = np.maximum(seen - imputed / np.maximum(counts, 1), LEAST_UNKNOWN * seen)
 
     def terms(self) -> np.ndarray:
@@ -40,13 +39,11 @@ class Gaps:
         """The variance that each row's missing cells add to y, and the same for its imputation's errors.
 
         An imputation is learnt from the rows that have the cell, and its error is shared by those that lack
-        it. So it counts as many times as there are of the second for each of the first. Where they are the
-        most, null columns also take over that effect in the fit, which hides it: so the count is squared.
-        A nearly empty column does not count, or its chance effect would hand all the weight to its few rows.
+        it. So it counts as many times as there are of the second for each of the first, up to once. Beyond
+        that, the module `scarce` allows for it, in the tests of those columns alone that it concerns.
         """
         own = effects**2 * self.unknown
-        odds = self.rates / (1 - self.rates) * ~self.nearly_empty
-        both = np.column_stack([own, own * odds * np.maximum(odds, 1)])
+        both = np.column_stack([own, own * np.minimum(self.rates / (1 - self.rates), 1)])
         parts = chunks(len(self.missing), len(effects))
         added, shared = np.vstack([matmul(1.0 * self.missing[rows], both) for rows in parts]).T
         return added, shared

@@ -16,6 +16,7 @@ from .link import bins_needed
 from .products import add_products
 from .responses import Continuous, Response
 from .rows import Rows
+from .scarce import borrowed_squares
 from .terms import CURVE, PRODUCT, Terms
 
 ROUNDS, STEPS_PER_ROUND, LAST_SWEEPS = 5, 3, 60
@@ -33,7 +34,8 @@ class Working:
     """One response's fit. `known` holds the intercept and the covariates, which are always in it.
 
     `target` is the working response and `eta` its fitted predictor. `trust` is the share of its weight that a
-    row keeps, given its imputed cells. `link_bins` is 0 unless the link is wrong.
+    row keeps, given its imputed cells. `link_bins` is 0 unless the link is wrong. `borrowed` is the square
+    of the slope that each column may owe to scarce ones.
     """
 
     def __init__(
@@ -53,6 +55,14 @@ class Working:
         self._refit(STEPS_PER_ROUND, LAST_SWEEPS)
         score, variance = response.score(self.eta[:, None])
         self.link_bins = bins_needed(score[:, 0], variance[:, 0], self.eta)
+        self.borrowed = np.zeros(len(terms.owners))
+        if terms.gaps is not None:
+            self.borrowed = borrowed_squares(
+                terms.gaps,
+                self._slopes(self.fit.kind < CURVE),
+                self.target - self.eta,
+                self.rows.weights / self.trust,
+            )
 
     @property
     def chosen(self) -> np.ndarray:
@@ -79,6 +89,11 @@ class Working:
         score = self.rows.weigh((self.target - self.eta)[:, None])[:, 0]
         score -= score.mean()
         return score / (np.sqrt(np.sum(score**2)) + 1e-300)
+
+    def doubted(self) -> np.ndarray:
+        """Which columns have a clear slope, of which half could be borrowed."""
+        slopes = self._slopes((self.fit.kind < CURVE) & (self.fit.chance > ACTIVE))
+        return (slopes != 0) & (4 * self.borrowed > slopes**2)
 
     def _settle(self) -> None:
         """Products are sought once, and again at the end if the fit is not linear."""
@@ -124,9 +139,11 @@ class Working:
 
     def _effects(self) -> np.ndarray:
         """The size of each column's effect. Its two trends are much alike, so their slopes may cancel."""
-        source, width = self.terms.source[self.chosen], len(self.terms.owners)
-        shapes = (self.fit.kind < CURVE, self.fit.kind == CURVE)
-        return np.hypot(*(np.bincount(source[own], self.fit.mean[own], width) for own in shapes))
+        return np.hypot(self._slopes(self.fit.kind < CURVE), self._slopes(self.fit.kind == CURVE))
+
+    def _slopes(self, some: np.ndarray) -> np.ndarray:
+        """For each column, the sum of its coefficients among some of the fit's terms."""
+        return np.bincount(self.terms.source[self.chosen[some]], self.fit.mean[some], len(self.terms.owners))
 
     def _likeliest(self) -> np.ndarray:
         kind, size = self.terms.kind, np.abs(self.terms.cross(self.residual_score()))
