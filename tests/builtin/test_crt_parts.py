@@ -9,22 +9,22 @@ from scipy import stats
 from knockoff_builtin.rules.crt.tails import Sums, joint_z
 from knockoff_builtin.rules.crt_exact import step_up_levels, weigh
 from knockoff_plugins.datasets.simulated import autoregressive
+from knockoff_plugins.numerics.crt.chain import average
 from knockoff_plugins.numerics.crt.counting import Forecast, adjusted_log_p
-from knockoff_plugins.numerics.crt.fit import Moments, Prior, sample
 
 
 @pytest.mark.parametrize("watched", [(), (0,), (0, 2)])
 def test_the_chain_reaches_the_exact_posterior(watched):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(15, 3)) + 1.5 * rng.normal(size=(15, 1))
-    y, prior = X[:, 0] * 0.4 - X[:, 1] * 0.3 + rng.normal(size=15), Prior(np.array([[0.3, 0.15]]), 0.4, 0.1)
+    y = X[:, 0] * 0.4 - X[:, 1] * 0.3 + rng.normal(size=15)
     exact, total = np.zeros((2, 3)), 0.0
     for signs in map(np.array, product((1, -1, 0), repeat=3)):
         law = stats.multivariate_normal(0.4 * X @ signs, np.eye(15) + 0.1 * (X * signs) @ (X * signs).T)
         weight = law.pdf(y) * np.prod([{1: 0.3, -1: 0.15, 0: 0.55}[sign] for sign in signs])
         exact, total = exact + weight * np.array([signs > 0, signs < 0]), total + weight
-    moments = Moments(X.T @ X, X.T @ y, y @ y, 15, noise=1.0)
-    sides, _ = sample(moments, prior, np.zeros(3, int), np.zeros(3), 100, 60_000, rng, watched)
+    data, prior = (X.T @ X, X.T @ y, y @ y, 15.0, 1.0), (np.tile([0.3, 0.15], (3, 1)), 0.4, 0.1)
+    sides, _ = average(*data, np.zeros(3), *prior, np.isin(range(3), watched), 100, 60_000, rng)
     np.testing.assert_allclose(sides[:, 0], exact / total, atol=0.015)
 
 

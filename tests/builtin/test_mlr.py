@@ -25,21 +25,10 @@ def test_sweeps_reach_the_exact_posterior(on_gram):
         prior = share ** (first + second) * (1 - share) ** (2 - first - second)
         exact[a, b] += prior * multivariate_normal(mean * single, spread).pdf(y)
     rows, state = (Z.T @ Z, Z.T @ y) if on_gram else (Z.T.astype(np.float32, order="C"), y.astype(np.float32))
-    chain = (
-        np.sum(Z**2, axis=0),
-        np.array([0, 1, 3]),
-        np.zeros(2, int),
-        np.zeros(3),
-        np.full((2, 3), share),
-        np.outer([mean, 0.0], np.ones(3)),
-        slab,
-        noise,
-        np.empty((3, 3)),
-        np.empty((2, 3)),
-    )
+    chain = np.sum(Z**2, axis=0), np.array([0, 1, 3]), np.zeros(2, int), np.zeros(3)
     odds = np.zeros((2, 3))
     for _ in range(10_000):
-        sweep(rows, on_gram, state, *chain, odds, rng)
+        sweep(rows, on_gram, state, *chain, np.array([share, slab, noise, mean]), odds, rng)
     np.testing.assert_allclose(
         odds / 10_000, np.array([exact.sum(axis=1), exact.sum(axis=0)]) / exact.sum(), atol=0.02
     )

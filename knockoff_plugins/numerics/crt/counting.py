@@ -34,7 +34,7 @@ class Forecast:
 
     @classmethod
     def of(cls, sides: np.ndarray) -> Forecast:
-        """From moments as `spike_slab.average` gives them, in units of the z-score.
+        """From the sides that `chain` gives, in units of the z-score.
 
         Each side's normal law spills over 0, so both are cut there and their parts pooled again.
         """

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from .. import spike_slab
+from ..linalg import matmul
 from ..spike_slab import MOST_SHARE, ROWS_PER_SIGNAL
+from .chain import average
 
 # The prior is learnt again after this many sweeps.
 SWEEPS_PER_STEP = 10
@@ -29,6 +29,11 @@ class Moments:
     total: float
     n: float
     noise: float = 0.0
+
+    @property
+    def scalars(self) -> tuple[float, float, float]:
+        """`total`, `n` and `noise`, as the chain takes them."""
+        return float(self.total), float(self.n), float(self.noise)
 
     @cached_property
     def norms(self) -> np.ndarray:
@@ -56,16 +61,19 @@ class Kinds:
 
 @dataclass(frozen=True, eq=False)
 class Prior:
-    """Each kind's share of positive and of negative signals, and the effects' mean size and variance."""
+    """Each kind's share of positive and of negative signals, and the effects' mean size and variance.
+
+    Several priors are stacked along a first axis.
+    """
 
     shares: np.ndarray
-    size: float
-    slab: float
+    size: np.ndarray
+    slab: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """For each term: its kind, its coefficient's moments as `spike_slab.average` gives them, and a draw."""
+    """For each term: its kind, its sides as `chain` gives them, and a draw of its coefficient."""
 
     kinds: Kinds
     kind: np.ndarray
@@ -89,61 +97,37 @@ class Fit:
         """Each term's mean coefficient."""
         return self.sides[:, 1].sum(axis=0)
 
-    @cached_property
-    def ranking(self) -> np.ndarray:
-        """The terms' positions, the likeliest first."""
-        return np.argsort(-self.chance, kind="stable")
-
-    @cached_property
-    def _by_kind(self) -> np.ndarray:
-        return self.sides @ (self.kind[:, None] == np.arange(len(self.kinds.counts)))
-
     def information(self, moments: Moments) -> float:
         """One over the squared standard error of a typical term, fitted alone."""
         return moments.mean_square / self.noise
 
-    def prior(self, moments: Moments, without: Iterable[int] = ()) -> Prior:
-        """The prior that the fitted terms suggest, apart from those at the positions `without`."""
-        kinds, sums, error = self.kinds, self._by_kind.copy(), 1 / self.information(moments)
-        for term in without:
-            sums[:, :, self.kind[term]] -= self.sides[:, :, term]
-        (up, up_sum, up_square), (down, down_sum, down_square) = sums.sum(axis=2).tolist()
-        count = up + down + PRIOR_EFFECTS
-        size = (up_sum - down_sum + PRIOR_EFFECTS * PRIOR_SIZE * error**0.5) / count
-        square = (
-            up_square + down_square + PRIOR_EFFECTS * (PRIOR_SIZE**2 + PRIOR_DEVIATION**2) * error
-        ) / count
-        shares = (kinds.expected + np.maximum(sums[0, 0] + sums[1, 0], 0)) / (kinds.counts + 2)
-        shares = np.minimum(
-            shares * min(1.0, moments.n / ROWS_PER_SIGNAL / (shares @ kinds.counts)), MOST_SHARE
-        )
-        signs = sums[:, 0] @ kinds.signed + PRIOR_EFFECTS
-        signs = np.where(kinds.signed[:, None], signs / signs.sum(), 0.5)
-        return Prior(shares[:, None] * signs, size, max(square - size**2, (LEAST_SPREAD * size) ** 2, error))
-
-
-def sample(
-    moments: Moments,
-    prior: Prior,
-    kind: np.ndarray,
-    draw: np.ndarray,
-    burn_in: int,
-    sweeps: int,
-    rng: np.random.Generator,
-    watched: Sequence[int] | np.ndarray = (),
-) -> tuple[np.ndarray, float]:
-    """`spike_slab.average` on moments. It moves `draw`."""
-    data = moments.gram, moments.target, float(moments.total), float(moments.n)
-    centres = np.ones((len(kind), 1)) * (prior.size, -prior.size)
-    given = 2 * prior.shares[kind], centres, float(prior.slab), float(moments.noise)
-    return spike_slab.average(*data, draw, *given, np.asarray(watched, np.int64), burn_in, sweeps, rng)
+    def prior(self, moments: Moments, without: np.ndarray | None = None) -> Prior:
+        """The prior that the fitted terms suggest; or one for each row of `without`, apart from its terms."""
+        kinds, error = self.kinds, 1 / self.information(moments)
+        of_kind = self.kind[:, None] == np.arange(len(kinds.counts))
+        chances = (self.sides[:, 0].T[:, None] * of_kind[:, :, None]).reshape(len(of_kind), -1)
+        parts = np.column_stack([self.sides[0, 1] - self.sides[1, 1], self.sides[:, 2].sum(axis=0), chances])
+        sums = parts.sum(axis=0) if without is None else matmul(1.0 - without, parts)
+        entered = sums[..., 2:].reshape(*sums.shape[:-1], -1, 2)  # by kind and sign
+        count = sums[..., 2:].sum(axis=-1) + PRIOR_EFFECTS
+        size = (sums[..., 0] + PRIOR_EFFECTS * PRIOR_SIZE * error**0.5) / count
+        square = (sums[..., 1] + PRIOR_EFFECTS * (PRIOR_SIZE**2 + PRIOR_DEVIATION**2) * error) / count
+        shares = (kinds.expected + entered.sum(axis=-1)) / (kinds.counts + 2)
+        room = np.minimum(1.0, moments.n / ROWS_PER_SIGNAL / (shares @ kinds.counts))
+        shares = np.minimum(shares * room[..., None], MOST_SHARE)
+        signs = (kinds.signed @ entered + PRIOR_EFFECTS)[..., None, :]
+        signs = np.where(kinds.signed[:, None], signs / signs.sum(axis=-1, keepdims=True), 0.5)
+        slab = np.maximum(square - size**2, np.maximum((LEAST_SPREAD * size) ** 2, error))
+        return Prior(shares[..., None] * signs, size, slab)
 
 
 def improve(fit: Fit, moments: Moments, steps: int, rng: np.random.Generator, last_sweeps: int = 0) -> Fit:
     """Alternate short chains with learning the prior. The last chain runs `last_sweeps` longer."""
-    draw = fit.draw.copy()
+    draw, watched = fit.draw.copy(), np.zeros(len(fit.draw), bool)
+    data = moments.gram, moments.target, *moments.scalars
     for step in range(steps):
-        sweeps = SWEEPS_PER_STEP + last_sweeps * (step == steps - 1)
-        sides, noise = sample(moments, fit.prior(moments), fit.kind, draw, 2, sweeps, rng)
+        prior, sweeps = fit.prior(moments), SWEEPS_PER_STEP + last_sweeps * (step == steps - 1)
+        given = prior.shares[fit.kind], prior.size, prior.slab
+        sides, noise = average(*data, draw, *given, watched, 2, sweeps, rng)
         fit = replace(fit, sides=sides, draw=draw, noise=noise)
     return fit

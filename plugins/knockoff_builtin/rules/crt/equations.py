@@ -81,7 +81,7 @@ class Equations:
         slopes = self._known_inverse @ with_known
         among = cross(U, weighted) - cross(with_known, slopes)
         with_terms = with_terms - matmul(self._known_slopes.T, with_known)
-        return Innovations(with_terms, among, cross(U, self._weighted)), slopes
+        return Innovations(np.ascontiguousarray(with_terms.T), among, cross(U, self._weighted)), slopes
 
     def residuals(self, U: np.ndarray, on_known: np.ndarray, on_terms: np.ndarray) -> np.ndarray:
         """U less its slopes on the known columns, and on the terms given those."""

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from knockoff_plugins.numerics.crt.blanking import Blanked, Innovations, blank
+from knockoff_plugins.numerics.crt.blanking import Blanked, Units, blank
+from knockoff_plugins.numerics.linalg import matmul
 
 from .link import beyond_link
 from .responses import Survival
@@ -32,60 +33,48 @@ class Examined:
 
 def examine(work: Working, units: Sequence[np.ndarray], U: np.ndarray) -> list[Examined]:
     """Test each unit, given as its terms. They must be in the fit, and `U` holds their innovations."""
-    equations, ends = work.equations, np.cumsum([len(unit) for unit in units])
-    spans = [slice(end - len(unit), end) for unit, end in zip(units, ends, strict=True)]
+    equations, terms = work.equations, np.concatenate(units)
+    batch, sources = _in_fit(work, terms, [len(unit) for unit in units]), work.terms.source[terms]
     moments, on_known = equations.moments_of(U)
-    refits = [_blank(work, unit, moments[span]) for unit, span in zip(units, spans, strict=True)]
-    on_terms = np.zeros(moments.cross.shape)
-    for span, refit in zip(spans, refits, strict=True):
-        on_terms[refit.helpers, span] = refit.slopes
-    U = equations.residuals(U, on_known, on_terms)
-    eta, correlations = equations.predictor(np.column_stack([refit.coefficients for refit in refits])), []
-    for column, (unit, span, refit) in enumerate(zip(units, spans, refits, strict=True)):
-        eta[:, column] -= U[:, span] @ refit.coefficients[np.searchsorted(work.chosen, unit)].astype(U.dtype)
-        correlations.append(_separate_levels(work, unit, U[:, span], refit.innovations.gram))
-    owner = np.repeat(np.arange(len(units)), np.diff(ends, prepend=0))
-    z = _z_scores(
-        work,
-        U,
-        eta,
-        owner,
-        np.concatenate([_inflation(work, *each) for each in zip(units, refits, strict=True)]),
-    )
-    return [Examined(z[spans[k]], correlations[k], refit.sides) for k, refit in enumerate(refits)]
+    refits = blank(work.moments, work.fit, batch, moments, work.rng)
+    U, eta = equations.residuals(U, on_known, refits.slopes.T), equations.predictor(refits.coefficients.T)
+    own = refits.coefficients[batch.owner, batch.tested].astype(U.dtype)
+    for term in np.flatnonzero(own).tolist():
+        eta[:, batch.owner[term]] -= own[term] * U[:, term]
+    scales = 1 / np.sqrt(refits.gram.diagonal())
+    correlation = refits.gram * scales * scales[:, None]
+    for unit in np.flatnonzero(batch.largest(work.terms.categorical[sources])):
+        span = batch.spans[unit]
+        U[:, span] *= scales[span]
+        _separate_levels(work, sources[span], U[:, span], correlation[span, span])
+    z = _z_scores(work, U, eta, batch.owner, _inflation(work, sources, refits))
+    return [Examined(z[span], correlation[span, span], refits.sides[:, :, span]) for span in batch.spans]
 
 
-def _blank(work: Working, unit: np.ndarray, innovations: Innovations) -> Blanked:
-    terms, chosen, involved = work.terms, work.chosen, np.zeros(len(work.terms.owners) + 1, bool)
-    involved[terms.source[unit]] = True  # the spare last entry serves -1, which is no column
-    own = np.flatnonzero(involved[terms.source[chosen]] | involved[terms.partner[chosen]])
-    return blank(work.moments, work.fit, np.searchsorted(chosen, unit), own, innovations, work.rng)
+def _in_fit(work: Working, tested: np.ndarray, sizes: list[int]) -> Units:
+    terms, chosen, owner = work.terms, work.chosen, np.repeat(np.arange(len(sizes)), sizes)
+    involved = np.zeros((len(sizes), len(terms.owners) + 1), bool)  # the spare last column serves -1: none
+    involved[owner, terms.source[tested]] = True
+    own = involved[:, terms.source[chosen]] | involved[:, terms.partner[chosen]]
+    return Units(np.searchsorted(chosen, tested), owner, np.ascontiguousarray(own))
 
 
-def _separate_levels(work: Working, unit: np.ndarray, U: np.ndarray, inner: np.ndarray) -> np.ndarray:
-    """Decorrelate each category's innovations in place, so that no level is special.
-
-    Gives the correlation of U's columns.
-    """
-    scales = 1 / np.sqrt(inner.diagonal())
-    correlation, sources = inner * scales * scales[:, None], work.terms.source[unit]
-    if not work.terms.categorical[sources].any():
-        return correlation
+def _separate_levels(work: Working, sources: np.ndarray, U: np.ndarray, correlation: np.ndarray) -> None:
+    """Decorrelate each category's scaled innovations, so that no level is special. All in place."""
     owners = work.terms.owners[sources]
-    same = (owners == owners[:, None]) & work.terms.categorical[sources] | np.eye(len(unit), dtype=bool)
+    same = (owners == owners[:, None]) & work.terms.categorical[sources] | np.eye(len(sources), dtype=bool)
     values, vectors = np.linalg.eigh(correlation * same)
     turn = vectors / np.sqrt(values.clip(0) + LEVEL_RIDGE) @ vectors.T
-    U[:] = U * scales @ turn
-    correlation = turn @ correlation @ turn
-    scales = 1 / np.sqrt(correlation.diagonal() + 1e-12)
-    return correlation * scales * scales[:, None]
+    U[:], turned = matmul(U, turn.astype(U.dtype)), turn @ correlation @ turn
+    scales = 1 / np.sqrt(turned.diagonal() + 1e-12)
+    correlation[:] = turned * scales * scales[:, None]
 
 
-def _inflation(work: Working, unit: np.ndarray, refit: Blanked) -> np.ndarray:
+def _inflation(work: Working, sources: np.ndarray, refits: Blanked) -> np.ndarray:
     """Of each sum's variance: the fit shrinks the residuals, and there is misfit and a borrowed slope."""
-    spent = len(refit.helpers) * work.design_effect + work.equations.k + work.link_bins
-    borrowed = work.borrowed[work.terms.source[unit]] * refit.innovations.gram.diagonal() / work.fit.noise
-    return refit.inflation / max(1 - spent / work.rows.weighted_count, 0.1) + borrowed
+    spent = refits.helpers * work.design_effect + work.equations.k + work.link_bins
+    borrowed = work.borrowed[sources] * refits.gram.diagonal() / work.fit.noise
+    return refits.inflation / np.maximum(1 - spent / work.rows.weighted_count, 0.1) + borrowed
 
 
 def _z_scores(
