@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -118,6 +119,11 @@ class Design:
     groups: np.ndarray | None = None
     covariates: np.ndarray | None = None
     threads: int = 1
+
+    @cached_property
+    def incomplete(self) -> bool:
+        """Whether X has missing cells."""
+        return bool(np.isnan(self.X.min()))
 
 
 @dataclass(frozen=True, eq=False)

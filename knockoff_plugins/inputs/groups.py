@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -80,7 +81,8 @@ def components(size: int, links: Any) -> np.ndarray:
 
 def members_of(labels: np.ndarray) -> list[np.ndarray]:
     """The positions that have each label 0, 1, ..."""
-    return np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
+    order, ends = np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels)).tolist()
+    return [order[start:end] for start, end in pairwise([0, *ends])]
 
 
 def correlated_clusters(X: np.ndarray) -> list[tuple[int, int]]:

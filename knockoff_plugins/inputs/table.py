@@ -42,12 +42,17 @@ class Table:
     @cached_property
     def incomplete(self) -> np.ndarray:
         """Whether each column has missing cells."""
-        return np.isnan(self.values.min(axis=0))
+        return np.isnan(self._least)
 
     @cached_property
     def bounds(self) -> np.ndarray:
         """Each column's least and greatest value; NaN if it is empty."""
-        return np.array([np.fmin.reduce(self.values), np.fmax.reduce(self.values)])
+        least = np.fmin.reduce(self.values) if self.incomplete.any() else self._least
+        return np.array([least, np.fmax.reduce(self.values)])
+
+    @cached_property
+    def _least(self) -> np.ndarray:
+        return self.values.min(axis=0)
 
     def position(self, key: Any) -> int:
         """The position of a column given by name or, failing that, by position."""

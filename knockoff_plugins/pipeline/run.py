@@ -46,11 +46,12 @@ def decide(plan: Plan, model: Model, data: Dataset, seed: int, threads: int) -> 
 
 def unit_names(data: Dataset) -> list[str]:
     """Each unit's name: the user's label for it, or its columns joined by " + "."""
+    names, labels = data.table.names, data.labels
     return [
-        " + ".join(str(data.table.names[j]) for j in columns)
-        if data.labels[columns[0]] is None
-        else str(data.labels[columns[0]])
-        for columns in members_of(data.units + 1)[1:]
+        " + ".join([str(names[j]) for j in columns])
+        if labels[columns[0]] is None
+        else str(labels[columns[0]])
+        for columns in map(np.ndarray.tolist, members_of(data.units + 1)[1:])
     ]
 
 

@@ -77,7 +77,9 @@ def _penalty(n: int, p: int) -> float:
 
 
 def _rescaled(B: sparse.csr_array, scales: np.ndarray) -> sparse.csr_array:
-    return sparse.csr_array(sparse.diags_array(scales) @ B @ sparse.diags_array(1 / scales))
+    """diag(scales) B diag(1 / scales)."""
+    ratios = np.repeat(scales, np.diff(B.indptr)) / scales[B.indices]
+    return sparse.csr_array((B.data * ratios, B.indices, B.indptr), B.shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +97,9 @@ class _Dense:
         C, scales = (self.C, np.ones(p)) if factors is None else to_correlation(self.C - gram(loadings.T))
         order = _strongest_link_first(np.ascontiguousarray(C))
         penalty = _penalty(self.n, p)
-        B, variances = regress_columns(C[order][:, order], self.n, penalty, np.arange(p), forward=penalty)
+        B, variances = regress_columns(
+            C.take(order, axis=0).take(order, axis=1), self.n, penalty, np.arange(p), forward=penalty
+        )
         back = np.argsort(order)
         variances = variances[back] * scales**2 * self.n / (self.n - loadings.shape[1])
         return Autoregression(_rescaled(B[back][:, back], scales), variances, loadings, order)

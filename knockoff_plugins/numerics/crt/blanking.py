@@ -26,8 +26,8 @@ PREDICTIVE, PREDICTORS_PER_ROUND, ROUNDS = 4.0, 4, 3
 # The refit has two terms for each expected signal, some to spare, and each blanked term's closest rivals.
 TERMS_PER_SIGNAL, SPARE_TERMS, RIVALS = 2, 20, 8
 # The refit makes about UPDATES updates of single terms. Collinear terms mix slowly, and get up to
-# MOST_STRETCH times as many.
-BURN_IN, UPDATES, FEWEST_SWEEPS, MOST_SWEEPS, MOST_STRETCH = 8, 1600, 16, 80, 3.0
+# MOST_STRETCH times as many. A brief refit makes the share BRIEF of them.
+BURN_IN, UPDATES, FEWEST_SWEEPS, MOST_SWEEPS, MOST_STRETCH, BRIEF = 8, 1600, 16, 80, 3.0, 0.5
 # Of the variance that those terms take from an innovation, this share is assumed to be left as misfit. So a
 # column that is all but a function of others is not tested on what a rough fit of that function leaves.
 MISFIT = 0.1
@@ -38,12 +38,14 @@ RIDGE = 1e-7
 class Units:
     """Some units' terms, unit by unit: their positions in the fit, and the unit 0, 1, ... that owns each.
 
-    `own` has a row for each unit, which marks those terms and any others that involve the unit.
+    `own` has a row for each unit, which marks those terms and any others that involve the unit. A
+    `brief` unit gets a shorter chain.
     """
 
     tested: np.ndarray
     owner: np.ndarray
     own: np.ndarray
+    brief: np.ndarray
 
     @cached_property
     def starts(self) -> np.ndarray:
@@ -58,7 +60,11 @@ class Units:
 
     def largest(self, A: np.ndarray) -> np.ndarray:
         """From a row for each tested term, the greatest of each unit's."""
-        return np.maximum.reduceat(A, self.starts)
+        found, ends = A[self.starts], np.append(self.starts[1:], len(A))
+        for step in range(1, np.max(ends - self.starts)):  # several times faster than reduceat
+            some = np.flatnonzero(self.starts + step < ends)
+            found[some] = np.maximum(found[some], A[self.starts[some] + step])
+        return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +119,8 @@ def _refits(
     """Each refit's coefficients, and the blanked terms' sides in units of their z-scores."""
     trend, norms = fit.kinds.signed[fit.kind[units.tested]], u.gram.diagonal()
     collinearity = -units.largest(-moments.gram.diagonal()[units.tested] / norms)
-    stretches, prior = np.clip(collinearity / 2, 1.0, MOST_STRETCH).tolist(), fit.prior(moments, units.own)
+    stretches = (np.clip(collinearity / 2, 1.0, MOST_STRETCH) * np.where(units.brief, BRIEF, 1)).tolist()
+    prior = fit.prior(moments, units.own)
     coefficients, sides, noises = (
         np.zeros(units.own.shape),
         np.empty((2, 3, len(trend))),

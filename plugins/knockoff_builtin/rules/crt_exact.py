@@ -53,7 +53,7 @@ class Evidence:
 def crt_exact(study: kp.Study) -> kp.Decision:
     """Select single numeric columns, with the FDR controlled in finite samples."""
     design = study.design
-    if design.levels.any() or np.isnan(design.X.min()):
+    if design.levels.any() or design.incomplete:
         raise kp.InputError(
             'The rule "crt_exact" needs complete numeric columns. The default, "crt", does not.'
         )

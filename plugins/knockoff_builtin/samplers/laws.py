@@ -51,7 +51,7 @@ def copula_laws(design: kp.Design, *, factors: int | None = None) -> list[kp.Col
     """The laws of the columns' values and, if some are skewed, of the table with those as normal scores."""
     fit = partial(_precision, covariates=design.covariates, estimator="autoregression", factors=factors)
     values, owners = _standardised(design)
-    missing = np.isnan(design.X)[:, owners] if np.isnan(design.X.min()) else None
+    missing = np.isnan(design.X)[:, owners] if design.incomplete else None
     scales = {"values": values}
     if len(skewed := _skewed(values, missing)):
         scales["normal scores"] = _with_scores(values, skewed, missing)
@@ -66,18 +66,27 @@ def _standardised(design: kp.Design) -> tuple[np.ndarray, np.ndarray]:
     X, owners = design.X, np.repeat(np.arange(len(design.levels)), np.maximum(design.levels - 1, 1))
     values = np.empty((len(X), len(owners)), np.float64 if X.size < DOUBLE_CELLS else np.float32, order="F")
     for part in chunks(len(owners), len(X), max(2**18, 16 * len(X))):
-        block = np.asfortranarray(X[:, owners[part]])
+        block = _columns(X, owners[part])
         for j in np.unique(owners[part][design.levels[owners[part]] > 0]):
             places = np.flatnonzero(owners[part] == j)
             levels = _by_frequency(X[:, j], design.levels[j])[
                 1 + part.start + places - np.searchsorted(owners, j)
             ]
             block[:, places] = np.where(np.isnan(X[:, [j]]), np.nan, X[:, [j]] == levels)
-        if np.isnan(block.min()):
+        if design.incomplete and np.isnan(block.min()):
             block = np.where(np.isnan(block), np.nanmean(block, axis=0), block)
         standardise_in_place(block)
         values[:, part] = block
     return values, owners
+
+
+def _columns(X: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """A copy in Fortran order. It takes a few rows at a time, so that they stay in the cache."""
+    found = np.empty((len(X), len(columns)), order="F")
+    adjacent = (np.diff(columns) == 1).all()
+    for rows in chunks(len(X), len(columns), 2**14):
+        found[rows] = X[rows, columns[0] : columns[-1] + 1] if adjacent else X[rows, columns]
+    return found
 
 
 def _by_frequency(codes: np.ndarray, count: int) -> np.ndarray:

@@ -50,9 +50,8 @@ def crt(study: kp.Study) -> kp.Decision:
     tests = run_tests(works, labels)
     shares, made = _shares(tests), tests.examined
     least_z = np.maximum(LEAST_Z, -ndtri(LARGEST_P * shares[made] / 2))
-    log_p = adjusted_log_p(
-        tests.forecast, tests.z[made], tests.unit[made], len(study.names), tests.weights, least_z
-    )
+    z = np.where(tests.weights == 1, tests.z[made], 0)
+    log_p = adjusted_log_p(tests.forecast, z, tests.unit[made], len(study.names), tests.weights, least_z)
     p_values = np.ones(len(study.names))
     np.minimum.at(p_values, tests.unit, 2 * ndtr(-np.abs(tests.z)) / shares)
     decision = decision_from(
@@ -139,6 +138,6 @@ def _guarantee(study: kp.Study) -> str:
         f"Approximate: it assumes many independent {parts}, and that either each column's mean given {given} "
         "is modelled well, or y's is."
     )
-    if np.isnan(study.design.X.min()):
+    if study.design.incomplete:
         text += " Whether a cell is missing must not depend on both its own value and y."
     return text

@@ -31,32 +31,48 @@ class Examined:
     sides: np.ndarray
 
 
-def examine(work: Working, units: Sequence[np.ndarray], U: np.ndarray) -> list[Examined]:
-    """Test each unit, given as its terms. They must be in the fit, and `U` holds their innovations."""
-    equations, terms = work.equations, np.concatenate(units)
-    batch, sources = _in_fit(work, terms, [len(unit) for unit in units]), work.terms.source[terms]
-    moments, on_known = equations.moments_of(U)
+def examine(work: Working, units: Sequence[np.ndarray], U: np.ndarray, scored: int) -> list[Examined]:
+    """Refit without each unit, given as its terms. They must be in the fit, and `U` holds their innovations.
+
+    The first `scored` are tested. The others give only a forecast, which a brief refit settles on average.
+    """
+    terms = np.concatenate(units)
+    batch, sources = _in_fit(work, terms, [len(unit) for unit in units], scored), work.terms.source[terms]
+    moments, on_known = work.equations.moments_of(U)
     refits = blank(work.moments, work.fit, batch, moments, work.rng)
-    U, eta = equations.residuals(U, on_known, refits.slopes.T), equations.predictor(refits.coefficients.T)
-    own = refits.coefficients[batch.owner, batch.tested].astype(U.dtype)
-    for term in np.flatnonzero(own).tolist():
-        eta[:, batch.owner[term]] -= own[term] * U[:, term]
     scales = 1 / np.sqrt(refits.gram.diagonal())
-    correlation = refits.gram * scales * scales[:, None]
-    for unit in np.flatnonzero(batch.largest(work.terms.categorical[sources])):
-        span = batch.spans[unit]
-        U[:, span] *= scales[span]
-        _separate_levels(work, sources[span], U[:, span], correlation[span, span])
-    z = _z_scores(work, U, eta, batch.owner, _inflation(work, sources, refits))
+    z, correlation = np.zeros(len(terms)), refits.gram * scales * scales[:, None]
+    if count := np.count_nonzero(batch.owner < scored):
+        U, eta = _refitted(work, batch, refits, U[:, :count], on_known[:, :count])
+        for unit in np.flatnonzero(batch.largest(work.terms.categorical[sources])[:scored]):
+            span = batch.spans[unit]
+            U[:, span] *= scales[span]
+            _separate_levels(work, sources[span], U[:, span], correlation[span, span])
+        z[:count] = _z_scores(work, U, eta, batch.owner[:count], _inflation(work, sources, refits)[:count])
     return [Examined(z[span], correlation[span, span], refits.sides[:, :, span]) for span in batch.spans]
 
 
-def _in_fit(work: Working, tested: np.ndarray, sizes: list[int]) -> Units:
+def _refitted(
+    work: Working, batch: Units, refits: Blanked, U: np.ndarray, on_known: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For the first units, whose innovations U holds: the refined innovations, and each refit's predictor."""
+    owner, tested = batch.owner[: U.shape[1]], batch.tested[: U.shape[1]]
+    slopes, coefficients = refits.slopes[: len(owner)], refits.coefficients[: owner[-1] + 1]
+    U, eta = work.equations.residuals_and_predictors(U, on_known, slopes.T, coefficients.T)
+    own = coefficients[owner, tested].astype(U.dtype)
+    for term in np.flatnonzero(own).tolist():
+        eta[:, owner[term]] -= own[term] * U[:, term]
+    return U, eta
+
+
+def _in_fit(work: Working, tested: np.ndarray, sizes: list[int], scored: int) -> Units:
     terms, chosen, owner = work.terms, work.chosen, np.repeat(np.arange(len(sizes)), sizes)
     involved = np.zeros((len(sizes), len(terms.owners) + 1), bool)  # the spare last column serves -1: none
     involved[owner, terms.source[tested]] = True
     own = involved[:, terms.source[chosen]] | involved[:, terms.partner[chosen]]
-    return Units(np.searchsorted(chosen, tested), owner, np.ascontiguousarray(own))
+    return Units(
+        np.searchsorted(chosen, tested), owner, np.ascontiguousarray(own), np.arange(len(sizes)) >= scored
+    )
 
 
 def _separate_levels(work: Working, sources: np.ndarray, U: np.ndarray, correlation: np.ndarray) -> None:

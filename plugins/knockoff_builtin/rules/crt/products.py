@@ -61,8 +61,8 @@ def _add_splines(terms: Terms, sources: np.ndarray, score: np.ndarray) -> None:
     """Give a leader a linear spline, if the residual still varies along it."""
     count = int(np.clip(terms.n ** (1 / 3) / 2, FEWEST_KNOTS, MOST_KNOTS))
     for source in np.setdiff1d(sources[~terms.categorical[sources]], terms.splined):
-        x = terms.law.values[:, [source]]
-        place = np.clip((x / REACH + 1) / 2, 0, 1) * (count - 1)
+        x = terms.law.values[:, source, None]
+        place = np.clip((x + REACH) * ((count - 1) / (2 * REACH)), 0, count - 1)
         nearest = np.rint(place[:, 0]).astype(np.intp)
         knots = np.flatnonzero(sizes := np.bincount(nearest))
         chi_square = terms.n * np.sum(np.bincount(nearest, score)[knots] ** 2 / sizes[knots])
@@ -83,9 +83,14 @@ def _leaders(terms: Terms, chosen: np.ndarray, chance: np.ndarray) -> np.ndarray
 
 
 def _for_residual(factors: np.ndarray, score: np.ndarray) -> np.ndarray:
-    sums = cross(factors * score[:, None].astype(factors.dtype), factors)
-    squares = gram(factors**2, 1 / len(factors)) - gram(factors, 1 / len(factors)) ** 2
-    return np.abs(sums) / np.sqrt(np.maximum(squares, 1e-6))
+    n, count = factors.shape
+    sums, means, squares = np.zeros((3, count, count))
+    for rows in chunks(n, count, 2**18):
+        part = np.asfortranarray(factors[rows])
+        sums += cross(part * score[rows, None].astype(part.dtype), part)
+        means += gram(part, 1 / n)
+        squares += gram(part**2, 1 / n)
+    return np.abs(sums) / np.sqrt(np.maximum(squares - means**2, 1e-6))
 
 
 def _for_leaders(factors: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -111,7 +116,8 @@ def _products(factors: np.ndarray, left: np.ndarray, right: np.ndarray) -> tuple
     for k, (a, b) in enumerate(zip(left, right, strict=True)):
         pair, product = factors[:, [a, b]], factors[:, a] * factors[:, b]
         product -= product.mean()
-        rest = product - pair @ np.linalg.solve(pair.T @ pair + 1e-4 * len(pair) * np.eye(2), product @ pair)
-        new[k] = rest.var() > 0.01 * product.var() + 1e-9
-        columns[:, k] = rest / (rest.std() + 1e-30)
+        slopes = np.linalg.solve(cross(pair, pair) + 1e-4 * len(pair) * np.eye(2), cross(pair, product))
+        rest = product - matmul(pair, slopes.astype(pair.dtype))
+        left = np.mean(rest**2)
+        new[k], columns[:, k] = left > 0.01 * np.mean(product**2) + 1e-9, rest / (np.sqrt(left) + 1e-30)
     return columns, new

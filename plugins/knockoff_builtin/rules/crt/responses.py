@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import expit, logit, ndtri
 
 from knockoff_plugins.numerics.families import FAMILIES
-from knockoff_plugins.numerics.linalg import standardise
+from knockoff_plugins.numerics.linalg import cross, gram, matmul, standardise
 
 # Residuals are pulled in to this many standard deviations; counts, whose tails are longer, to the second.
 CLIP, COUNT_CLIP = 3.0, 5.0
@@ -94,7 +94,7 @@ class Continuous(Response):
         residuals = self.y - eta
         # With the whole fit, a null term that suits its extreme rows by chance would raise their weight.
         self.scale = _scales(
-            np.abs(self.y - sure), np.column_stack([sure, np.abs(sure - np.median(sure)), loads])
+            np.abs(self.y - sure), np.vstack([sure, np.abs(sure - np.median(sure)), loads.T]).T
         )
         self.uneven = self.ranked or bool(np.ptp(self.scale))
         bound = CLIP * self.scale * np.sqrt(np.pi / 2) * np.mean(np.abs(residuals) / self.scale)
@@ -118,8 +118,8 @@ def _scales(sizes: np.ndarray, predictors: np.ndarray) -> np.ndarray:
     """Each row's expected size of residual, relative to the mean; all 1 unless they clearly differ."""
     sizes = np.minimum(sizes / (sizes.mean() + 1e-300), 2 * CLIP)
     X = standardise(predictors)
-    fitted = X @ np.linalg.solve(X.T @ X + np.eye(X.shape[1]), X.T @ sizes)
-    chi_square = fitted @ fitted / (sizes.var() + 1e-300)
+    fitted = matmul(X, np.linalg.solve(gram(X) + np.eye(X.shape[1]), cross(X, sizes)))
+    chi_square = np.sum(fitted**2) / (sizes.var() + 1e-300)
     if chi_square < UNEQUAL_NOISE:
         return np.ones(len(sizes))
     return np.maximum(1 + fitted / sizes.mean() * (1 - X.shape[1] / chi_square), LEAST_SCALE)

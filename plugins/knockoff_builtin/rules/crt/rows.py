@@ -103,6 +103,8 @@ class Rows:
 
     def gram(self, A: np.ndarray) -> np.ndarray:
         """A'V⁻¹A, in double precision."""
+        if self.plain and A.dtype == np.float64:
+            return gram(A)
         A, roots = self.decorrelate(A), np.sqrt(self.weights).astype(A.dtype)[:, None]
         total = np.zeros((A.shape[1], A.shape[1]))
         for part in chunks(len(A), A.shape[1], max(2**19, 1024 * A.shape[1])):

@@ -42,11 +42,12 @@ class Terms:
         self.raw, self.law = laws[0], laws[-1]
         values, self.owners = self.law.values, self.law.owners
         (self.n, width), self.categorical = values.shape, design.levels[self.owners] > 0
-        self.gaps = Gaps(values, np.isnan(design.X)[:, self.owners]) if np.isnan(design.X.min()) else None
+        self.gaps = Gaps(values, np.isnan(design.X)[:, self.owners]) if design.incomplete else None
         skewed = np.zeros(width, bool)
         if self.raw is not self.law:
             skewed = np.einsum("ij,ij->j", values, self.raw.values) < SAME_SCALE * self.n
         self.blocks: list[np.ndarray] = []
+        self._columns: list[np.ndarray] = []
         self.kind, self.source, self.partner = np.empty((3, 0), np.int64)
         self.products_tried, self.splined = 0, list[int]()
         self._add(values, np.where(skewed, SCORES, TREND), np.arange(width))
@@ -59,6 +60,7 @@ class Terms:
 
     def _add(self, block: np.ndarray, kind: object, source: object, partner: object = -1) -> None:
         self.blocks.append(np.asfortranarray(block, self.law.values.dtype))
+        self._columns.extend(self.blocks[-1].T)
         self.kind, self.source, self.partner = (
             np.append(old, np.broadcast_to(new, block.shape[1]))  # type: ignore[call-overload]
             for old, new in ((self.kind, kind), (self.source, source), (self.partner, partner))
@@ -97,18 +99,16 @@ class Terms:
         expected = EXPECTED * (counts + 2) / (np.maximum(counts, len(self.owners)) + 2)
         return Kinds(counts, expected, np.arange(len(EXPECTED)) < CURVE)
 
-    def columns(self, terms: np.ndarray, before: np.ndarray | None = None) -> np.ndarray:
-        """The values of some terms, after the columns `before`."""
-        k = 0 if before is None else before.shape[1]
-        found = np.empty((self.n, k + len(terms)), self.law.values.dtype, order="F")
-        found[:, :k] = 0 if before is None else before
-        starts = np.cumsum([0] + [block.shape[1] for block in self.blocks])
-        blocks = np.searchsorted(starts, terms, side="right") - 1
-        for place, (block, column) in enumerate(
-            zip(blocks.tolist(), (terms - starts[blocks]).tolist(), strict=True), k
-        ):
-            found[:, place] = self.blocks[block][:, column]
+    def columns(self, terms: np.ndarray) -> np.ndarray:
+        """The values of some terms."""
+        found = np.empty((self.n, len(terms)), self.law.values.dtype, order="F")
+        self.copy(terms, found, np.arange(len(terms)))
         return found
+
+    def copy(self, terms: np.ndarray, matrix: np.ndarray, places: np.ndarray) -> None:
+        """Write them into these columns of a matrix."""
+        for term, place in zip(terms.tolist(), places.tolist(), strict=True):
+            matrix[:, place] = self._columns[term]
 
     def cross(self, vector: np.ndarray) -> np.ndarray:
         """Each term's inner product with a vector."""

@@ -25,10 +25,15 @@ def inseparable(
 ) -> list[np.ndarray]:
     """Sets of units that were not `chosen`, and whose joint test passes Bonferroni's bound at `fdr`."""
     terms, sets = works[0].terms, _alike(works, labels, chosen)
+    if not sets:
+        return []
     kind, source = terms.kind[: terms.tested], terms.source[: terms.tested]
     units = [np.flatnonzero(np.isin(labels[source], members) & (kind != CURVE)) for members in sets]
     between = class_correlation(works)
-    z = [pooled_z(found, np.arange(len(found[0].z)), between) for found in examine_all(works, units)]
+    z = [
+        pooled_z(found, list(range(len(found[0].z))), between)
+        for found in examine_all(works, units, len(units))
+    ]
     return [sets[k] for k in np.argsort(z)[::-1] if 2 * ndtr(-z[k]) * len(chosen) <= fdr]
 
 
@@ -45,6 +50,8 @@ def _alike(works: Sequence[Working], labels: np.ndarray, chosen: np.ndarray) -> 
     for start, row in zip(starts, likeness, strict=True):
         near = np.flatnonzero(row > ALIKE)
         if not chosen[labels[near]].any():  # otherwise the list has one of them already
-            links += [(labels[start], labels[j]) for j in near[np.argsort(-row[near])[:MOST_ALIKE]]]
+            links += [
+                (labels[start], labels[j]) for j in near[np.argsort(-row[near])[:MOST_ALIKE]] if j != start
+            ]
     joined = components(len(chosen), links)
     return [np.flatnonzero(joined == label) for label in np.flatnonzero(np.bincount(joined) > 1)]

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import log_ndtr, ndtri_exp
 
 from knockoff_plugins.numerics.crt.counting import Forecast
-from knockoff_plugins.numerics.linalg import chunks
+from knockoff_plugins.numerics.linalg import chunks, gram
 from knockoff_plugins.toolkit import progress
 
 from .examine import Examined, examine
@@ -21,8 +21,6 @@ from .working import Working
 TRENDS, RAW_VALUES, CURVES = SHAPES = range(3)
 # A batch of units holds about this many cells of innovations, and at most this many units.
 BATCH_CELLS, BATCH_UNITS = 2**23, 150
-
-
 # Of the units that are no candidates, this many are examined all the same, and stand for the rest.
 SAMPLED_UNITS = 32
 
@@ -31,7 +29,8 @@ SAMPLED_UNITS = 32
 class Tests:
     """For each test: its unit, its shape and its z-score.
 
-    Those `examined` had a refit of their own. Each has a forecast, and stands for `weights` tests.
+    Those `examined` had a refit of their own. Each has a forecast, and stands for `weights` tests. One that
+    stands for several, or was not examined, has only a rough z-score.
     """
 
     unit: np.ndarray
@@ -56,20 +55,22 @@ def run_tests(works: Sequence[Working], labels: np.ndarray) -> Tests:
     roughs = [screen(work, labels) for work in works]
     z = _rough_z([rough.z for rough in roughs], test_of)
     weights = _weights(np.bincount(unit_of, np.any([rough.candidate for rough in roughs], axis=0)) > 0)
-    order = np.argsort(unit_of, kind="stable")
-    spans = np.searchsorted(unit_of[order], np.flatnonzero(weights)[:, None] + [0, 1])
-    units = [order[start:stop] for start, stop in spans]
+    order, scored = np.argsort(unit_of, kind="stable"), np.flatnonzero(weights == 1)
+    refitted = np.append(scored, np.flatnonzero(weights > 1))
+    units = [
+        order[start:stop]
+        for start, stop in np.searchsorted(unit_of[order], refitted[:, None] + [0, 1]).tolist()
+    ]
     examined, sides = [], []
-    for unit, found in zip(units, examine_all(works, units), strict=True):
-        for test in sorted(set(test_of[unit].tolist())):
-            inside = np.flatnonzero(test_of[unit] == test)
+    for k, (unit, found) in enumerate(zip(units, examine_all(works, units, len(scored)), strict=True)):
+        tests = test_of[unit].tolist()
+        for test in sorted(set(tests)):
+            inside = [place for place, each in enumerate(tests) if each == test]
+            alone = len(inside) * len(works) == 1
             examined.append(test)
-            if len(inside) * len(works) == 1:
-                z[test] = found[0].z[inside[0]]
-                sides.append(found[0].sides[:, :, inside[0]])
-            else:
-                z[test] = pooled_z(found, inside, between)
-                sides.append(_pooled_sides(found, inside))
+            sides.append(found[0].sides[:, :, inside[0]] if alone else _pooled_sides(found, inside))
+            if k < len(scored):
+                z[test] = found[0].z[inside[0]] if alone else pooled_z(found, inside, between)
     forecast = Forecast.of(np.stack(sides, axis=2))
     return Tests(
         unit_of[first], shapes[first], z, np.array(examined), forecast, weights[unit_of[first[examined]]]
@@ -91,8 +92,10 @@ def _weights(candidate: np.ndarray) -> np.ndarray:
     return weights
 
 
-def examine_all(works: Sequence[Working], units: Sequence[np.ndarray]) -> Iterator[tuple[Examined, ...]]:
-    """Examine each unit, given as its terms, against each response."""
+def examine_all(
+    works: Sequence[Working], units: Sequence[np.ndarray], scored: int
+) -> Iterator[tuple[Examined, ...]]:
+    """Examine each unit, given as its terms, against each response. Only the first `scored` get z-scores."""
     terms, fitted = works[0].terms, [work.chosen for work in works]
     width = int(np.mean([len(unit) for unit in units] or [1]))
     batches = list(chunks(len(units), max(terms.n * width, BATCH_CELLS // BATCH_UNITS), BATCH_CELLS))
@@ -107,23 +110,25 @@ def examine_all(works: Sequence[Working], units: Sequence[np.ndarray]) -> Iterat
         for work, chosen in zip(works, fitted, strict=True):
             if not np.isin(batch, work.chosen).all():
                 work.use(np.union1d(chosen, coming))
-        yield from zip(*(examine(work, units[part], U) for work in works), strict=True)
+        yield from zip(
+            *(examine(work, units[part], U, max(scored - part.start, 0)) for work in works), strict=True
+        )
 
 
 def class_correlation(works: Sequence[Working]) -> np.ndarray:
     """Of one innovation's z-scores for the different responses."""
     scores = np.array([work.residual_score() for work in works])
-    return scores @ scores.T
+    return gram(scores.T)
 
 
-def pooled_z(found: Sequence[Examined], inside: np.ndarray, between: np.ndarray) -> float:
+def pooled_z(found: Sequence[Examined], inside: list[int], between: np.ndarray) -> float:
     """One z-score for some of a unit's terms, over all responses."""
     z = np.concatenate([each.z[inside] for each in found])
     within = np.mean([each.correlation[np.ix_(inside, inside)] for each in found], axis=0)
     return joint_z(z, np.kron(between, within))
 
 
-def _pooled_sides(found: Sequence[Examined], inside: np.ndarray) -> np.ndarray:
+def _pooled_sides(found: Sequence[Examined], inside: list[int]) -> np.ndarray:
     """The forecast of a pooled z-score, whose sign means nothing: its terms' mean, on both sides alike."""
     chance, first, second = np.mean([each.sides[:, :, inside] for each in found], axis=(0, 3)).T
     return np.array([[chance.mean(), sign * np.abs(first).mean(), second.mean()] for sign in (1, -1)])

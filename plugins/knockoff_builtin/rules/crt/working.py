@@ -67,7 +67,7 @@ class Working:
     @property
     def chosen(self) -> np.ndarray:
         """The terms in the fit."""
-        return self.equations.chosen
+        return self.equations.matrix.chosen
 
     @property
     def rows(self) -> Rows:

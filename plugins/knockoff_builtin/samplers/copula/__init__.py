@@ -6,8 +6,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 import knockoff_plugins as kp
 from knockoff_plugins.numerics.s import METHODS
 from knockoff_plugins.toolkit import note, require_choice, require_count
@@ -73,4 +71,4 @@ def copula(
 
 def _guarantee(design: kp.Design, unrounded: int) -> str:
     linear = UNROUNDED.format(count=unrounded) if unrounded else ""
-    return GUARANTEE + linear + (MISSING if np.isnan(design.X.min()) else "")
+    return GUARANTEE + linear + (MISSING if design.incomplete else "")

@@ -77,7 +77,7 @@ def fit_copula(
 ) -> CopulaSampler:
     """The copula of the design's rows, and of any `extra` ones."""
     X = design.X if extra is None else np.vstack([design.X, extra])
-    questions, incomplete = Questions(X, design.levels, design.origin.labels), np.isnan(design.X.min())
+    questions, incomplete = Questions(X, design.levels, design.origin.labels), design.incomplete
     task = f"A copula of {len(X):,} rows and {len(questions.owners):,} variables"
     require_memory(
         (TABLES_HELD + 2.0 * design.copies) * len(X) * len(questions.owners),
