@@ -37,15 +37,17 @@ def imputations(
     if not gaps:
         yield S
         return
-    Z = np.hstack([np.nan_to_num(S), standardise(known)])
-    n, width = Z.shape
+    Z = np.ascontiguousarray(np.hstack([np.nan_to_num(S), standardise(known)]))
+    (n, width), scaled = Z.shape, np.empty(Z.shape)
     for sweep in range(BURN_IN + count * SWEEPS_BETWEEN):
         weights = rng.dirichlet(np.ones(n))
         centre = matmul(Z.T, weights)
-        precision = inverse(gram((Z - centre) * np.sqrt(weights)[:, None]) + RIDGE * np.eye(width))
+        second = gram(np.multiply(Z, np.sqrt(weights)[:, None], out=scaled))
+        precision = inverse(second - np.outer(centre, centre) + RIDGE * np.eye(width))
+        shifts = matmul(precision, centre)
         for j, rows in gaps.items():
-            Z[rows, j] -= matmul(Z[rows] - centre, precision[:, j]) / precision[j, j]
-            Z[rows, j] += rng.standard_normal(len(rows)) / np.sqrt(precision[j, j])
+            innovations = (matmul(Z.take(rows, axis=0), precision[j]) - shifts[j]) / precision[j, j]
+            Z[rows, j] += rng.standard_normal(len(rows)) / np.sqrt(precision[j, j]) - innovations
         if sweep >= BURN_IN and (sweep - BURN_IN + 1) % SWEEPS_BETWEEN == 0:
             yield Z[:, : S.shape[1]].copy()
 

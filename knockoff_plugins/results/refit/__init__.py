@@ -1,6 +1,6 @@
 """The ordinary regression that matches a run: its response, covariates, clusters, weights and exposure.
 
-Importing this imports statsmodels, which takes a second, so callers do it at first use.
+Importing this imports statsmodels, which is slow, so callers do it at first use.
 """
 
 from __future__ import annotations

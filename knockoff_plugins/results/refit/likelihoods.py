@@ -3,8 +3,15 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy import sparse
 from scipy.special import expit, log_softmax, logit
 from statsmodels.base.model import LikelihoodModel
+
+from ...numerics.linalg import cross, matmul
+
+
+def _weighted_square(A: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return cross(A * weights[:, None], A)
 
 
 class Weighted(LikelihoodModel):
@@ -37,11 +44,11 @@ class Multinomial(Weighted):
 
     def _log_chances(self, params: np.ndarray) -> np.ndarray:
         return log_softmax(
-            np.pad(self.exog @ params.reshape(self.exog.shape[1], -1), ((0, 0), (1, 0))), axis=1
+            np.pad(matmul(self.exog, params.reshape(self.exog.shape[1], -1)), ((0, 0), (1, 0))), axis=1
         )
 
     def loglike(self, params: np.ndarray) -> float:
-        return float(self.weights @ self._log_chances(params)[self.chosen])
+        return float(np.sum(self.weights * self._log_chances(params)[self.chosen]))
 
     def score_obs(self, params: np.ndarray) -> np.ndarray:
         residuals = self.weights[:, None] * (self.chosen - np.exp(self._log_chances(params)))[:, 1:]
@@ -50,9 +57,9 @@ class Multinomial(Weighted):
     def hessian(self, params: np.ndarray) -> np.ndarray:
         X, chances = self.exog, np.exp(self._log_chances(params))[:, 1:]
         spread = (X[:, :, None] * chances[:, None, :]).reshape(len(X), -1)
-        hessian, classes = (spread.T * self.weights) @ spread, chances.shape[1]
+        hessian, classes = _weighted_square(spread, self.weights), chances.shape[1]
         for k in range(classes):
-            hessian[k::classes, k::classes] -= (X.T * (self.weights * chances[:, k])) @ X
+            hessian[k::classes, k::classes] -= _weighted_square(X, self.weights * chances[:, k])
         return hessian
 
 
@@ -72,12 +79,12 @@ class ProportionalOdds(Weighted):
 
     def _chances(self, params: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Of a class up to the row's, of one below it, and of the row's own."""
-        above = np.where(self.top, 1.0, expit(self.upper @ params))
-        below = np.where(self.bottom, 0.0, expit(self.lower @ params))
+        above = np.where(self.top, 1.0, expit(matmul(self.upper, params)))
+        below = np.where(self.bottom, 0.0, expit(matmul(self.lower, params)))
         return above, below, np.maximum(above - below, 1e-100)
 
     def loglike(self, params: np.ndarray) -> float:
-        return float(self.weights @ np.log(self._chances(params)[2]))
+        return float(np.sum(self.weights * np.log(self._chances(params)[2])))
 
     def score_obs(self, params: np.ndarray) -> np.ndarray:
         above, below, own = self._chances(params)
@@ -88,10 +95,10 @@ class ProportionalOdds(Weighted):
         above, below, own = self._chances(params)
         scores = self.score_obs(params)
         upper, lower = (
-            (A.T * (self.weights * F * (1 - F) * (1 - 2 * F) / own)) @ A
+            _weighted_square(A, self.weights * F * (1 - F) * (1 - 2 * F) / own)
             for A, F in ((self.upper, above), (self.lower, below))
         )
-        return upper - lower - (scores.T / self.weights) @ scores
+        return upper - lower - _weighted_square(scores, 1 / self.weights)
 
 
 class Cox(Weighted):
@@ -100,19 +107,18 @@ class Cox(Weighted):
     def __init__(self, y: np.ndarray, X: np.ndarray, weights: np.ndarray) -> None:
         super().__init__(y[:, 0], X, weights)
         self.times, self.events = np.unique(y[:, 0], return_inverse=True)[1], weights * y[:, 1]
+        self.by_time = sparse.csr_array((np.ones(len(y)), (self.times, np.arange(len(y)))))
 
     def start(self) -> np.ndarray:
         return np.zeros(self.exog.shape[1])
 
     def _at_risk(self, values: np.ndarray) -> np.ndarray:
         """For each distinct time, the sum over the rows that last at least that long."""
-        sums = np.zeros((self.times.max() + 1, *values.shape[1:]))
-        np.add.at(sums, self.times, values)
-        return np.cumsum(sums[::-1], axis=0)[::-1]
+        return np.cumsum((self.by_time @ values)[::-1], axis=0)[::-1]
 
     def _risks(self, params: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's weighted risk, up to a factor, and the sum of those at risk at each time."""
-        eta = self.exog @ params
+        eta = matmul(self.exog, params)
         risks = self.weights * np.exp(np.maximum(eta - eta.max(), -600))
         return risks, self._at_risk(risks)
 
@@ -124,7 +130,7 @@ class Cox(Weighted):
 
     def loglike(self, params: np.ndarray) -> float:
         risks, totals = self._risks(params)
-        return float(self.events @ np.log(risks / self.weights / totals[self.times]))
+        return float(np.sum(self.events * np.log(risks / self.weights / totals[self.times])))
 
     def score_obs(self, params: np.ndarray) -> np.ndarray:
         risks, jumps, means = self._moments(params)
@@ -134,5 +140,5 @@ class Cox(Weighted):
 
     def hessian(self, params: np.ndarray) -> np.ndarray:
         risks, jumps, means = self._moments(params)
-        second = (self.exog.T * (risks * np.cumsum(jumps)[self.times])) @ self.exog
-        return (means.T * np.bincount(self.times, self.events)) @ means - second
+        second = _weighted_square(self.exog, risks * np.cumsum(jumps)[self.times])
+        return _weighted_square(means, np.bincount(self.times, self.events)) - second

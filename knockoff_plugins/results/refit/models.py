@@ -1,4 +1,4 @@
-"""One regression of any kind of response on complete columns, by statsmodels."""
+"""One regression of any kind of response on complete columns."""
 
 from __future__ import annotations
 
@@ -8,16 +8,17 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, sparse
 from statsmodels.genmod import families
-from statsmodels.genmod.generalized_linear_model import GLM
 
 from ...inputs.dataset import Dataset
-from ...numerics.linalg import basis, standardise
+from ...numerics.linalg import basis, cross, gram, matmul, minus_diagonal, standardise
 from .likelihoods import Cox, Multinomial, ProportionalOdds
 
 GLM_FAMILIES = {"continuous": families.Gaussian, "binary": families.Binomial, "count": families.Poisson}
 LIKELIHOODS = {"multiclass": Multinomial, "ordinal": ProportionalOdds, "survival": Cox}
 # A standardised coefficient with this variance has run off to infinity, as when a level has no events.
 UNBOUNDED = 100.0
+# A fit ends when its deviance changes by SETTLED or less.
+MOST_STEPS, SETTLED = 40, 1e-8
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,10 +41,9 @@ def fit(S: np.ndarray, data: Dataset, cautious: bool) -> Fit:
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         params, information, scores, curvatures = _maximised(S, data)
     wanted = slice(width * (len(data.outcome.classes) - 1 if kind == "multiclass" else 1))
-    values, vectors = linalg.eigh(information)
-    inverse = (
-        vectors / np.maximum(values, 1e-12 * max(values[-1], 1.0)) @ vectors.T
-    )  # finite if classes separate
+    values, vectors = linalg.eigh(information, driver="evd")
+    floor = 1e-12 * max(values[-1], 1.0)  # keeps the inverse finite if classes separate
+    inverse = matmul(vectors / np.maximum(values, floor), vectors.T)
     by_model, freedom = inverse[wanted, wanted], float(n - width - 1)
     if data.clusters is None and data.weights is None and kind != "count" and not cautious:
         return Fit(params[wanted], by_model, np.full(len(by_model), freedom))
@@ -55,14 +55,16 @@ def fit(S: np.ndarray, data: Dataset, cautious: bool) -> Fit:
         scores *= np.sqrt(n / freedom)
     else:
         exog = np.column_stack([S, np.ones(n)])
-        scores /= np.maximum(1 - curvatures * np.einsum("ij,ij->i", exog @ inverse, exog), 0.1)[:, None]
-    influence = scores @ inverse[:, wanted]
-    sandwich = influence.T @ influence
+        scores /= np.maximum(1 - curvatures * np.einsum("ij,ij->i", matmul(inverse, exog.T).T, exog), 0.1)[
+            :, None
+        ]
+    influence = matmul(scores, inverse[:, wanted])
+    sandwich = gram(influence)
     trusted = (by_model.diagonal() < UNBOUNDED) & (data.clusters is not None)
     shortfall = np.where(trusted, 0.0, (by_model - sandwich).diagonal().clip(0))
     covariance = sandwich + np.diag(shortfall)
     # Satterthwaite's degrees of freedom: few, if a few rows or clusters make up the variance.
-    effective = 3 * covariance.diagonal() ** 2 / np.maximum(np.sum(influence**4, axis=0), 1e-300)
+    effective = 3 * covariance.diagonal() ** 2 / np.maximum(np.sum(np.square(influence**2), axis=0), 1e-300)
     return Fit(params[wanted], covariance, np.minimum(freedom, effective))
 
 
@@ -77,15 +79,34 @@ def _maximised(S: np.ndarray, data: Dataset) -> tuple[np.ndarray, np.ndarray, np
         return params, -model.hessian(params), model.score_obs(params), None
     y = standardise(y) if kind == "continuous" else y
     exog = np.column_stack([S, np.ones(len(S))])
-    model = GLM(y, exog, GLM_FAMILIES[kind](), exposure=data.exposure, var_weights=weights)
-    fitted = model.fit(maxiter=40)
+    family, offset = GLM_FAMILIES[kind](), 0.0 if data.exposure is None else np.log(data.exposure)
+    params, mean = _reweighted_least_squares(family, y, exog, weights, offset)
     # Without a floor, the rounding errors of an exact fit would be tested against each other.
-    scale = max(fitted.scale, 1e-16)
-    curvatures, residuals = (
-        weights * model.family.variance(fitted.mu) / scale,
-        weights * (y - fitted.mu) / scale,
-    )
-    return fitted.params, (exog.T * curvatures) @ exog, exog * residuals[:, None], curvatures
+    spare = max(len(y) - len(params), 1)
+    scale = max(family.deviance(y, mean, weights) / spare, 1e-16) if kind == "continuous" else 1.0
+    curvatures, residuals = weights * family.variance(mean) / scale, weights * (y - mean) / scale
+    return params, gram(exog * np.sqrt(curvatures)[:, None]), exog * residuals[:, None], curvatures
+
+
+def _reweighted_least_squares(
+    family: families.Family, y: np.ndarray, X: np.ndarray, weights: np.ndarray, offset: np.ndarray | float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The estimates and the means, under the canonical link.
+
+    statsmodels' own fit takes ten times as long, since it decomposes the whole table at each step.
+    """
+    params, mean, deviance = np.zeros(X.shape[1]), family.starting_mu(y), np.inf
+    unfitted = family.predict(mean) - offset  # the start is no combination of the columns
+    for _ in range(MOST_STEPS):
+        curvatures = weights * family.variance(mean)
+        information = gram(X * np.sqrt(curvatures)[:, None])
+        factor = linalg.cho_factor(minus_diagonal(information, -1e-13 * information.trace()))
+        params += linalg.cho_solve(factor, cross(X, weights * (y - mean) + curvatures * unfitted))
+        mean, unfitted = family.fitted(matmul(X, params) + offset), 0.0
+        before, deviance = deviance, family.deviance(y, mean, weights)
+        if abs(before - deviance) <= SETTLED:
+            break
+    return params, mean
 
 
 def _cluster_sums(A: np.ndarray, clusters: np.ndarray) -> np.ndarray:
@@ -95,5 +116,5 @@ def _cluster_sums(A: np.ndarray, clusters: np.ndarray) -> np.ndarray:
 def spent_between(S: np.ndarray, clusters: np.ndarray) -> float:
     """The degrees of freedom that a fit takes from the clusters: 1 for a column constant in each."""
     sums = _cluster_sums(basis(S), clusters) / np.sqrt(len(S) * np.bincount(clusters))[:, None]
-    between = sums.T @ sums
+    between = gram(sums)
     return float(2 * np.trace(between) - np.square(between).sum())
