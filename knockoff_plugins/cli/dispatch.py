@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
@@ -24,11 +26,15 @@ OWN_COMMANDS = {
 }
 # What a shell reports for SIGINT and SIGPIPE.
 INTERRUPTED, PIPE_CLOSED = 130, 141
+# Garbage is collected after this many new objects: more than importing the libraries makes.
+YOUNG_OBJECTS = 300_000
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the ``knockoffs`` command, and return its exit status."""
     words = list(sys.argv[1:] if argv is None else argv)
+    if argv is None:
+        _collect_less_garbage()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -52,6 +58,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         mend = advice(words, error) if isinstance(error, KnockoffError) else ""
         _tell("error", f"{str(error) or 'Out of memory.'}\n{mend}".rstrip())
         return 1
+
+
+def _collect_less_garbage() -> None:
+    """In a process of our own. Searching the libraries' lasting objects takes a quarter of a small run."""
+    gc.set_threshold(YOUNG_OBJECTS)
+    atexit.register(gc.freeze)
 
 
 def command_parser(name: str, usage: str, example: str) -> argparse.ArgumentParser:

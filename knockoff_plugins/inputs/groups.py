@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from ..errors import InputError, require_choice
 from ..numerics.linalg import chunks, cross, gram
@@ -76,7 +75,7 @@ def components(size: int, links: Any) -> np.ndarray:
         return np.arange(size)
     rows, columns = np.reshape(np.asarray(links, dtype=np.int64), (-1, 2)).T
     graph = sparse.coo_array((np.ones(len(rows)), (rows, columns)), shape=(size, size))
-    return pd.factorize(connected_components(graph, directed=False)[1])[0]
+    return pd.factorize(sparse.csgraph.connected_components(graph, directed=False)[1])[0]
 
 
 def members_of(labels: np.ndarray) -> list[np.ndarray]:

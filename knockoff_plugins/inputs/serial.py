@@ -10,7 +10,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft, linalg
+from scipy import linalg
 
 from ..numerics.linalg import basis, cross, gram, matmul, project_out, standardise
 from .columns import indicators
@@ -144,5 +144,6 @@ def _residual(Z: np.ndarray, y: np.ndarray) -> np.ndarray:
 def _autocorrelations(S: np.ndarray) -> np.ndarray:
     """Of standardised columns, at the lags from 1 to a quarter of the rows."""
     n = len(S)
-    size = fft.next_fast_len(n + n // 4, real=True)
-    return fft.irfft(np.abs(fft.rfft(S, size, axis=0)) ** 2, size, axis=0)[1 : n // 4] / n
+    step = 2 ** max(n.bit_length() - 3, 0)  # a small multiple of a power of 2 is quick to transform
+    size = (5 * n // 4 // step + 1) * step
+    return np.fft.irfft(np.abs(np.fft.rfft(S, size, axis=0)) ** 2, size, axis=0)[1 : n // 4] / n

@@ -5,11 +5,13 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from importlib import import_module
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 F = TypeVar("F", bound=Callable[..., Any])
 # Reordering sums lets loops vectorise. Infinities and NaN keep their meaning.
@@ -47,9 +49,13 @@ event.register("numba:compile", _NOTICE)
 class _OptionalCache(FunctionCache):
     """A cache that only saves time: a full disk or a damaged file costs a compilation, and stops no run."""
 
-    def load_overload(self, *key: Any) -> Any:
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # numba would first set up its whole compiler, which takes longer than a small analysis. Compiled code
+        # needs only the allocator, and for sets and dictionaries the hash secrets.
         try:
-            return super().load_overload(*key)
+            import_module("numba.cpython.hashing")
+            rtsys.initialize(context)
+            return self._load_overload(signature, context)
         except Exception:  # unpickling damaged bytes can raise anything
             with suppress(OSError):
                 self.flush()
