@@ -135,7 +135,7 @@ def _read(parts: list[tuple[Any, Any, set[str]]], categorical: Collection[str]) 
         except InputError as fault:
             faults.append(fault)
     raise_together(faults)
-    return pd.concat(frames, axis=1) if frames else pd.DataFrame()
+    return frames[0] if len(frames) == 1 else pd.concat([pd.DataFrame(), *frames], axis=1)
 
 
 def _roles(X: pd.DataFrame, named: Collection[str]) -> dict[str, str]:

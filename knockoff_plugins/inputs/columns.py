@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable
 from dataclasses import dataclass
 
@@ -10,11 +11,11 @@ import pandas as pd
 from pandas.api import types
 
 from ..errors import InputError, Remedy
-from .marks import without
+from .marks import plain
 
 MOST_LEVELS = 200
 DATE_KINDS = {"date", "datetime", "datetime64", "time", "period"}
-DATE_TEXT = (
+DATE_TEXT = re.compile(
     r"(?:\d{4}[-/.]\d{1,2}[-/.]\d{1,2}|\d{1,2}[-/. ](?:\d{1,2}|[A-Za-z]{3,9})[-/. ]\d{2,4})(?:[ T].*)?"
 )
 
@@ -35,7 +36,7 @@ class Encoded:
 def encode(name: Hashable, column: pd.Series, marks: set[Hashable]) -> Encoded:
     """Encode a column, in which the values `marks` stand for missing cells."""
     if isinstance(column.dtype, pd.CategoricalDtype):
-        return Encoded(*_codes(without(column, marks)))
+        return Encoded(*_category_codes(column.array, marks))
     kind = types.infer_dtype(column) if column.dtype == object else None
     if (
         types.is_datetime64_any_dtype(column)
@@ -66,31 +67,32 @@ def _numbers(column: pd.Series, marks: set[Hashable]) -> Encoded:
 
 def _dates(name: Hashable, column: pd.Series) -> Encoded:
     message = f"Column {name!r} holds dates. Leave it out, or turn it into a number such as days."
-    return Encoded(*_codes(column.astype("string")), unusable(name, message), dates=True)
+    return Encoded(*_text_codes(column.astype("string"), set()), unusable(name, message), dates=True)
 
 
 def _from_text(name: Hashable, column: pd.Series, marks: set[Hashable]) -> Encoded:
     try:
-        text = column.astype("string").str.strip()
+        text = column if isinstance(column.dtype, pd.StringDtype) else column.astype("string")
     except UnicodeDecodeError:
         fault = unusable(name, f"Column {name!r} holds bytes that are not UTF-8 text. Decode them first.")
         return Encoded(np.full(len(column), np.nan), fault=fault)
-    codes, levels = _codes(without(text, marks | {""}))
-    numbers = pd.to_numeric(pd.Series(levels), errors="coerce").to_numpy(np.float64, na_value=np.nan)
-    words = levels[np.isnan(numbers)]
+    codes, levels = _text_codes(text, marks)
+    labels = np.array(levels.tolist(), object)
+    numbers = pd.to_numeric(labels, errors="coerce").astype(np.float64)
+    words = labels[np.isnan(numbers)]
     if not len(words):
         return Encoded(np.append(numbers, np.nan)[np.nan_to_num(codes, nan=-1).astype(int)])
     if len(levels) - len(words) > max(10, len(words)):
         return Encoded(codes, levels, _stray_text(name, words))
-    written_as_dates = np.flatnonzero(levels.str.fullmatch(DATE_TEXT))
-    if np.isin(codes, written_as_dates).sum() > np.count_nonzero(~np.isnan(codes)) / 2:
+    dates = [code for code, label in enumerate(labels) if DATE_TEXT.fullmatch(label)]
+    if dates and np.isin(codes, dates).sum() > np.count_nonzero(~np.isnan(codes)) / 2:
         return _dates(name, text)
     return Encoded(codes, levels)
 
 
-def _stray_text(name: Hashable, words: pd.Index) -> InputError:
+def _stray_text(name: Hashable, words: np.ndarray) -> InputError:
     """Text with a digit in it, such as "<5", is a measurement, so it is not offered as a missing cell."""
-    harmless = len(words) <= 3 and not words.str.contains(r"\d").any()
+    harmless = len(words) <= 3 and not re.search(r"\d", "".join(words))
     return InputError(
         f"Column {name!r} holds numbers, but also text such as {words[0]!r}. Correct those cells, or mark "
         "them as missing.",
@@ -98,10 +100,24 @@ def _stray_text(name: Hashable, words: pd.Index) -> InputError:
     )
 
 
-def _codes(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
-    labels = column.astype("category").cat.remove_unused_categories()
-    codes = labels.cat.codes.to_numpy()
-    return np.where(codes < 0, np.nan, codes), labels.cat.categories
+def _text_codes(text: pd.Series, marks: set[Hashable]) -> tuple[np.ndarray, pd.Index]:
+    """The levels are the stripped texts, sorted. Only the distinct ones are looked at."""
+    codes, distinct = text.array.factorize()
+    labels = [each.strip() for each in distinct.tolist()]
+    levels = sorted(label for label in set(labels) if label and plain(label) not in marks)
+    places = {label: code for code, label in enumerate(levels)}
+    return np.array([*(places.get(each, np.nan) for each in labels), np.nan])[codes], pd.Index(
+        levels, "string"
+    )
+
+
+def _category_codes(column: pd.Categorical, marks: set[Hashable]) -> tuple[np.ndarray, pd.Index]:
+    """The levels are the categories that occur, in their own order."""
+    kept = np.bincount(column.codes.astype(np.intp) + 1, minlength=len(column.categories) + 1)[1:] > 0
+    kept &= np.array([plain(each) not in marks for each in column.categories.tolist()], bool)
+    return np.append(np.where(kept, np.cumsum(kept) - 1, np.nan), np.nan)[column.codes], column.categories[
+        kept
+    ]
 
 
 def too_many_levels(name: Hashable, codes: np.ndarray, levels: pd.Index) -> InputError | None:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 # What a spreadsheet shows in a cell whose formula failed.
 SPREADSHEET_ERRORS = ("#N/A", "#NAME?", "#VALUE!", "#DIV/0!", "#REF!", "#NUM!", "#NULL!")
@@ -56,9 +55,3 @@ def shown(value: Any) -> Any:
     """A value as the user would write it: -999, not -999.0."""
     value = value.item() if isinstance(value, np.generic) else value
     return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
-def without(column: pd.Series, marks: set[Hashable]) -> pd.Series:
-    """A column of labels, with the marked cells missing."""
-    marked = [value for value in column.dropna().unique() if plain(value) in marks]
-    return column.mask(column.isin(marked)) if marked else column

@@ -30,6 +30,9 @@ def find_redundant(
         varies = np.ptp(X[:sample], axis=0) > 0
         if varies.all() and not find_redundant(X[:sample], levels, incomplete, names):
             return {}
+    all_plain = not (incomplete.any() or levels.any())
+    if all_plain and X.shape[1] < len(X) - 1 and _correlations_if_singular(X) is None:
+        return {}
     found = _duplicates(X, levels)
     plain = np.setdiff1d(np.flatnonzero(~incomplete & (levels == 0)), list(found))
     if len(plain) > 2:
@@ -84,12 +87,18 @@ def _duplicates(X: np.ndarray, levels: np.ndarray) -> dict[int, Relation]:
     return found
 
 
-def _combinations(X: np.ndarray, columns: np.ndarray) -> dict[int, Relation]:
+def _correlations_if_singular(X: np.ndarray) -> np.ndarray | None:
     for rows in (X[: X.shape[1] + 50], X):  # the first rows usually settle it
         C = gram(standardise(rows), 1 / len(rows))
         factor = try_cholesky(C)
         if factor is not None and factor.diagonal().min() ** 2 > TOLERANCE:
-            return {}
+            return None
+    return C
+
+
+def _combinations(X: np.ndarray, columns: np.ndarray) -> dict[int, Relation]:
+    if (C := _correlations_if_singular(X)) is None:
+        return {}
     C[np.diag_indices_from(C)] -= 1e-13 * np.linspace(0, 1, len(C))  # ties must not turn on rounding
     factor, pivots, rank, _ = lapack.dpstrf(C, tol=TOLERANCE, lower=True)
     kept, dropped = columns[pivots[:rank] - 1], columns[pivots[rank:] - 1]

@@ -153,7 +153,8 @@ def read_with_faults(X: Any, what: str, marks: Marks) -> Table:
     data = as_container(X, what)
     named = isinstance(data, pd.DataFrame)
     names = list(pd.DataFrame(data).columns) if named else [f"x{j}" for j in range(data.shape[1])]
-    if repeated := [repr(name) for name, count in Counter(names).items() if count > 1]:
+    if len(set(names)) < len(names):
+        repeated = [repr(name) for name, count in Counter(names).items() if count > 1]
         raise InputError(f"{what} has repeated column names: {listing(repeated)}. Rename or drop them.")
     values, levels, faults = _encoded(data, names, marks)
     table = Table(read_only(values), names, levels, pandas_index(X), faults, named)

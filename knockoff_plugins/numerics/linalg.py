@@ -111,9 +111,27 @@ def to_correlation(S: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def standardise_in_place(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Give each column mean 0 and variance 1, or zeros if it is constant. Returns means and deviations."""
+    limits = np.finfo(X.dtype)
+    with np.errstate(all="ignore"):
+        means = X.mean(axis=0)
+        means[~(np.abs(means) < limits.max**0.5)] = 0
+        X -= means
+        deviations = np.sqrt(np.einsum("ij,ij->j", X, X) / len(X))
+    plain = (deviations > limits.eps**0.25 * np.abs(means) + limits.tiny**0.25) & (
+        deviations < limits.max**0.25
+    )
+    X *= 1 / np.where(plain, deviations, 1)
+    if not plain.all():
+        extreme = X[:, ~plain]
+        shifts, deviations[~plain] = _standardise_extreme(extreme)
+        X[:, ~plain], means[~plain] = extreme, means[~plain] + shifts
+    return means, deviations
+
+
+def _standardise_extreme(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For columns that may be constant, or whose squares may not be finite: the range divides them first."""
     top, bottom = X.max(axis=0), X.min(axis=0)
     varies = top > bottom
-    # Dividing by the range first keeps the squares of huge and tiny numbers finite.
     spread = np.where(varies, top / 2 - bottom / 2, 1.0)
     X /= spread
     means = X.mean(axis=0)
@@ -132,7 +150,7 @@ def standardise(X: np.ndarray) -> np.ndarray:
 
 def basis(columns: np.ndarray) -> np.ndarray:
     """Centred, orthogonal columns of variance 1 that span the centred `columns`."""
-    Q, R, _ = linalg.qr(standardise(columns), mode="economic", pivoting=True)
+    Q, R, _ = linalg.qr(standardise(columns), overwrite_a=True, mode="economic", pivoting=True)
     independent = np.abs(R.diagonal()) > 1e-7 * np.sqrt(len(Q))
     return Q[:, independent] * np.sign(R.diagonal()[independent]) * np.sqrt(len(Q))
 

@@ -26,9 +26,10 @@ def _checked(W: ArrayLike, offset: int, copies: int) -> np.ndarray:
 
 def _counts(W: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The distinct positive |W| in ascending order, and at each t of them #{W ≥ t} and #{W ≤ −t}."""
-    wins, losses = np.sort(W[W > 0]), np.sort(-W[W < 0])
-    sizes = np.unique(np.concatenate([wins, losses]))
-    return sizes, len(wins) - np.searchsorted(wins, sizes), len(losses) - np.searchsorted(losses, sizes)
+    ordered = W[np.argsort(np.abs(W))][np.count_nonzero(W == 0) :]
+    sizes, wins = np.abs(ordered), np.cumsum(ordered[::-1] > 0)[::-1]
+    firsts = np.flatnonzero(sizes > np.append(0, sizes[:-1]))
+    return sizes[firsts], wins[firsts], len(sizes) - firsts - wins[firsts]
 
 
 def _estimated_fdp(positives: np.ndarray, negatives: np.ndarray, offset: int, copies: int) -> np.ndarray:

@@ -29,6 +29,7 @@ DEBIT = r"^\((.+)\)$|^(.+)-$"
 DOTTED_DATE = r"^\d\d?\.\d\d?\.(\d\d)?\d\d$|^\d{4}\.\d\d?\.\d\d?$"
 COMMAS = "Commas were read as decimal marks"
 PROBED = 20
+TEXT = pd.Series([""]).dtype
 
 
 def _matches(cells: Any, pattern: str) -> Any:
@@ -81,19 +82,26 @@ class CellParser:
         # The rest is done once for each distinct text.
         encoded = cells.dictionary_encode("encode")
         texts, self.codes = pc.utf8_trim_whitespace(encoded.dictionary), encoded.indices.to_numpy()
-        if _count(pc.equal(texts, UNSAVED)):
+        # Arrow compiles a pattern at each call, so a few words are spared those that cannot match.
+        sample = "".join(filter(None, texts[:PROBED].to_pylist()))
+        only_words = len(texts) <= PROBED and not re.search(r"[\d#]", sample)
+        if not only_words and _count(pc.equal(texts, UNSAVED)):
             raise InputError(
                 f"Column {name!r} holds formulae that have no saved values. Open the workbook in a "
                 "spreadsheet program, and save it again.",
                 Remedy("ignore", name),
             )
-        present = self._blank(name, _without(texts, pc.is_in(texts, _as_array(missing))), SPREADSHEET_ERROR)
-        if not categorical and _meant_as_numbers(_without(present, _matches(present, NO_NUMBER)), self.codes):
+        present = _without(texts, pc.is_in(texts, _as_array(missing)))
+        present = present if only_words else self._blank(name, present, SPREADSHEET_ERROR)
+        if not (categorical or only_words) and _meant_as_numbers(
+            _without(present, _matches(present, NO_NUMBER)), self.codes
+        ):
             if not self._are_grades(present):
                 return self._numbers(name, self._blank(name, present, NO_NUMBER))[self.codes]
             self.seen["Grades or ranges, such as 2+ and <40, were read as labels"].append(name)
         if (
             "NA" in missing
+            and present.null_count
             and _count(pc.equal(texts, "NA"))
             and pc.all(_matches(present, "^[A-Z]{2}$")).as_py()
         ):
@@ -193,7 +201,7 @@ class CellParser:
             if twin != level and len(level) > 2:  # Case tells short codes apart, such as genotypes Aa and AA.
                 self.seen[f"{twin!r} and {level!r} count as different categories"].append(name)
                 break
-        return pd.Categorical(levels) if categorical else pd.Series(levels).array
+        return pd.Categorical(levels) if categorical else pd.array(levels, TEXT)
 
 
 @cache

@@ -102,11 +102,11 @@ def weigh(X: np.ndarray, y: np.ndarray, precision: np.ndarray, freedom: int | No
         sides, residuals = fit.sides[:, 0, B] + 1e-300, y - matmul(blanked, fit.mean)
         weights[:, B] = EVEN_WEIGHT / 2 + (1 - EVEN_WEIGHT) * len(B) * sides / sides.sum()
         guesses[B] = 1 + np.count_nonzero(fit.chance > 0.9)
-        z[B] = cross(V[:, B], residuals) / np.sqrt(precision[B, B] * (residuals @ residuals))
+        z[B] = cross(V[:, B], residuals) / np.sqrt(precision[B, B] * np.sum(residuals**2))
     if freedom is None:
         return Evidence(stats.norm.sf([z, -z]), weights, guesses)
     slopes = cross(V, y) / len(y)
-    noise = max(np.sum((y - matmul(X, slopes)) ** 2), 1e-16 * (y @ y)) / (freedom - p)
+    noise = max(np.sum((y - matmul(X, slopes)) ** 2), 1e-16 * np.sum(y**2)) / (freedom - p)
     t = slopes / np.sqrt(noise * precision.diagonal() / len(y))
     return Evidence(stats.t.sf([t, -t], freedom - p), weights, guesses)
 
@@ -114,7 +114,7 @@ def weigh(X: np.ndarray, y: np.ndarray, precision: np.ndarray, freedom: int | No
 def _sparse_fit(X: np.ndarray, y: np.ndarray, fold: int) -> Fit:
     """From a cold start, so that nothing of the blanked columns reaches it."""
     p = X.shape[1]
-    moments = Moments(gram(X) + 1e-6 * len(y) * np.eye(p), cross(X, y), float(y @ y), len(y))
+    moments = Moments(gram(X) + 1e-6 * len(y) * np.eye(p), cross(X, y), float(np.sum(y**2)), len(y))
     start = Fit.empty(Kinds(np.array([p]), np.ones(1), np.ones(1, bool)), np.zeros(p, np.int64), moments)
     return improve(start, moments, STEPS, stream(0, "rule", fold), LAST_SWEEPS)
 

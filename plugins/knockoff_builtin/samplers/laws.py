@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -10,22 +9,19 @@ import numpy as np
 
 import knockoff_plugins as kp
 from knockoff_plugins.numerics.covariance import estimate
-from knockoff_plugins.numerics.linalg import basis, chunks, inverse, matmul, project_out, standardise_in_place
+from knockoff_plugins.numerics.linalg import basis, chunks, inverse, project_out, standardise_in_place
 from knockoff_plugins.numerics.precision import SparsePrecision
 from knockoff_plugins.numerics.ranks import normal_scores
-from knockoff_plugins.numerics.scarcity import SCARCE, too_thin
 from knockoff_plugins.toolkit import require_count
 
+from .expected_cells import Precision, impute
 from .gaussian import under_given_law
 
-Precision = np.ndarray | SparsePrecision
 # A larger table is held in single precision.
 DOUBLE_CELLS = 2e6
 # A column is skewed if it correlates less than STRAIGHT with its normal scores on SAMPLE rows, or if it has
 # more than FEW_VALUES values and one lies OUTLYING standard deviations out.
 STRAIGHT, SAMPLE, FEW_VALUES, OUTLYING = 0.975, 2000, 3, 8.0
-# Missing cells and the model are improved in turn, this often; and the steps that solve for the cells.
-IMPUTATION_ROUNDS, SOLVER_STEPS = 3, 20
 
 
 def gaussian_laws(
@@ -57,7 +53,7 @@ def copula_laws(design: kp.Design, *, factors: int | None = None) -> list[kp.Col
         scales["normal scores"] = _with_scores(values, skewed, missing)
     if missing is not None:
         for table in scales.values():
-            _impute(table, missing, design.covariates, fit)
+            impute(table, missing, design.covariates, fit)
     return [kp.ColumnLaws(table, owners, fit(table), scale) for scale, table in scales.items()]
 
 
@@ -143,56 +139,3 @@ def _precision(
             (model.sparse * scales * scales[:, None]).tocsr(), model.low_rank * scales[:, None]
         )
     return inverse(model) * scales * scales[:, None]
-
-
-def _impute(
-    values: np.ndarray,
-    missing: np.ndarray,
-    covariates: np.ndarray | None,
-    fit: Callable[[np.ndarray], Precision],
-) -> None:
-    """Give each missing cell its expected value, given the cells of its row that are seen. In place."""
-    known = (
-        np.ones((len(values), 1)) if covariates is None else np.c_[np.ones(len(values)), basis(covariates)]
-    )
-    # A thin column keeps its mean. Imputed, it would copy another, and leave that nothing to be tested on.
-    scarce, missing = np.flatnonzero(missing.mean(axis=0) > SCARCE), missing.copy()
-    missing[:, scarce[too_thin(values[:, scarce])]] = False
-    incomplete = np.flatnonzero(missing.any(axis=1))
-    # At first the gaps hold zeros, which weaken each prediction by the share of cells that are seen.
-    weakening = 1 - missing.mean(axis=0)
-    for _ in range(IMPUTATION_ROUNDS):
-        precision, slopes = fit(values), matmul(known.T, values) / len(values)
-        for part in chunks(len(incomplete), values.shape[1]):
-            rows = incomplete[part]
-            centred = np.ascontiguousarray((values[rows] - matmul(known[rows], slopes)).T)
-            values[rows] += _towards_mean(centred, missing[rows].T, precision).T / weakening
-        standardise_in_place(values)
-        weakening = np.ones(len(weakening))
-
-
-def _towards_mean(x: np.ndarray, free: np.ndarray, precision: Precision) -> np.ndarray:
-    """The move of the `free` entries of each column x that minimises x'Ωx."""
-    residual, used = -(precision @ x) * free, np.flatnonzero(free.any(axis=1))
-    if len(used) > x.shape[1]:
-        return _solve_free(precision, residual, free)
-    # With more rows than incomplete columns, it pays to cut Ω down to those.
-    move, block = np.zeros_like(x), precision @ (np.arange(len(x))[:, None] == used).astype(x.dtype)
-    move[used] = _solve_free(block[used], residual[used], free[used])
-    return move
-
-
-def _solve_free(precision: Precision, residual: np.ndarray, free: np.ndarray) -> np.ndarray:
-    """By conjugate gradients, for all columns at once."""
-    scaling = free / precision.diagonal()[:, None]
-    move, direction, last = np.zeros_like(residual), np.zeros_like(residual), np.inf
-    for _ in range(min(SOLVER_STEPS, free.sum(axis=0).max())):
-        size = np.sum(scaling * residual**2, axis=0)
-        if size.max() < 1e-6:
-            break
-        direction = scaling * residual + size / (last + 1e-30) * direction
-        image, last = (precision @ direction) * free, size
-        step = size / (np.sum(direction * image, axis=0) + 1e-30)
-        move += step * direction
-        residual -= step * image
-    return move

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy import linalg
 
 from knockoff_plugins.numerics.crt.blanking import Innovations
 from knockoff_plugins.numerics.linalg import cross, matmul
@@ -39,11 +40,11 @@ class Equations:
         former, k = self.matrix.use(chosen), self.k
         if self._whole is None or 3 * np.count_nonzero(former < 0) > len(chosen):
             whole = self.matrix.gram(self.rows)
-            self._known_inverse = np.linalg.pinv(whole[:k, :k], 1e-9, hermitian=True)
+            self._known_inverse = linalg.pinvh(whole[:k, :k], rtol=1e-9)
         else:
             whole = self._renewed_gram(self._whole, former)
         self._whole = whole
-        self._known_slopes = self._known_inverse @ whole[:k, k:]
+        self._known_slopes = matmul(self._known_inverse, whole[:k, k:])
         self.gram = whole[k:, k:] - matmul(whole[k:, :k], self._known_slopes).T
         self.gram.flat[:: len(chosen) + 1] += RIDGE[self.matrix.dtype.name] * whole.diagonal()[k:] + 1e-12
 
@@ -75,7 +76,7 @@ class Equations:
         """The moments of further columns given the known ones, and their slopes on those."""
         weighted = self.rows.weigh(U)
         with_known, with_terms = np.split(self.matrix.cross(weighted), [self.k])
-        slopes = self._known_inverse @ with_known
+        slopes = matmul(self._known_inverse, with_known)
         among = cross(U, weighted) - cross(with_known, slopes)
         with_terms = with_terms - matmul(self._known_slopes.T, with_known)
         return Innovations(np.ascontiguousarray(with_terms.T), among, cross(U, self._weighted)), slopes
@@ -90,7 +91,7 @@ class Equations:
         return np.subtract(U, fitted, out=fitted), eta
 
     def _combine(self, on_known: np.ndarray, on_terms: np.ndarray) -> np.ndarray:
-        whole = np.vstack([on_known - self._known_slopes @ on_terms, on_terms])
+        whole = np.vstack([on_known - matmul(self._known_slopes, on_terms), on_terms])
         return self.matrix.times(whole)
 
     def design_effect(self, residuals: np.ndarray) -> float:

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import linalg
 
 from knockoff_plugins.numerics.crt.blanking import Blanked, Units, blank
-from knockoff_plugins.numerics.linalg import matmul
+from knockoff_plugins.numerics.linalg import cross, matmul
 
 from .link import beyond_link
 from .responses import Survival
@@ -79,7 +80,7 @@ def _separate_levels(work: Working, sources: np.ndarray, U: np.ndarray, correlat
     """Decorrelate each category's scaled innovations, so that no level is special. All in place."""
     owners = work.terms.owners[sources]
     same = (owners == owners[:, None]) & work.terms.categorical[sources] | np.eye(len(sources), dtype=bool)
-    values, vectors = np.linalg.eigh(correlation * same)
+    values, vectors = linalg.eigh(correlation * same, driver="evd")
     turn = vectors / np.sqrt(values.clip(0) + LEVEL_RIDGE) @ vectors.T
     U[:], turned = matmul(U, turn.astype(U.dtype)), turn @ correlation @ turn
     scales = 1 / np.sqrt(turned.diagonal() + 1e-12)
@@ -110,7 +111,7 @@ def _z_scores(
         U, score = rows.decorrelate(U), rows.decorrelate(score / weights) * weights
     if work.trust.min() < 1:  # a row of weight t is taken to vary 1/t times as much as it seems to
         trust, squares = work.trust.astype(U.dtype), U**2 * np.broadcast_to(variance, score.shape)[:, owner]
-        inflation = inflation * (trust @ squares + 1e-30) / (trust**2 @ squares + 1e-30)
+        inflation = inflation * (cross(squares, trust) + 1e-30) / (cross(squares, trust**2) + 1e-30)
         U = U * trust[:, None]
     sums = Sums.of(U, owner, score, variance, jumps)
     excess = sums.excess_variance() if response.free_variance and rows.independent else 1.0

@@ -69,8 +69,8 @@ def _absent(fitted: np.ndarray, seen: np.ndarray, residuals: np.ndarray, weights
     `fitted` is the part of its effect that the fit explains where it is seen, and could not elsewhere.
     """
     counts = seen.sum(axis=0)
-    with_it = weights @ ((residuals[:, None] + fitted) * seen) ** 2 / counts
-    without = (weights * residuals**2) @ ~seen / (len(seen) - counts)
+    with_it = cross(((residuals[:, None] + fitted) * seen) ** 2, weights) / counts
+    without = cross(1.0 * ~seen, weights * residuals**2) / (len(seen) - counts)
     return with_it > without * np.exp(CLEAR * np.sqrt(2 / counts))
 
 
@@ -78,7 +78,7 @@ def _seen_effect(
     rest: np.ndarray, seen: np.ndarray, residuals: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The slope of the residuals on each column of `rest`, in the rows where it is seen; and its variance."""
-    information = weights @ rest**2 + 1e-12
-    step = (weights * residuals) @ rest / information
-    left = np.maximum((weights * residuals**2) @ seen - step**2 * information, 0)
+    information = cross(rest**2, weights) + 1e-12
+    step = cross(rest, weights * residuals) / information
+    left = np.maximum(cross(1.0 * seen, weights * residuals**2) - step**2 * information, 0)
     return step, left / (seen.sum(axis=0) - 3) / information
