@@ -14,6 +14,7 @@ import pandas as pd
 from ..errors import InputError, Remedy, listing
 from ..inputs.identifiers import SUBJECT_NAME, may_be_ids, role_of
 from ..inputs.table import raise_together
+from ..parallel import thread_budget
 from .joining import join
 from .names import BESIDE, columns_of, find_column, lookalikes, match_columns
 from .readers.layout import HEAD, ROW_NAMES, Dialect
@@ -79,6 +80,7 @@ def _open(args: argparse.Namespace, notes: list[str]) -> tuple[Table, Table | No
     if args.decimal and args.decimal == args.thousands:
         raise InputError("--decimal and --thousands must differ.")
     shared = Dialect(args.encoding, missing=args.missing, not_missing=args.not_missing, notes=notes)
+    shared.threads = thread_budget(getattr(args, "jobs", None))
     decimal = args.decimal or {".": ",", ",": "."}.get(args.thousands)
     own = {"separator": args.separator, "sheet": args.sheet, "skip_lines": args.skip_lines}
     wanted = args.target or args.time

@@ -369,3 +369,16 @@ def test_lines_longer_than_the_csv_modules_limit_on_a_cell(write):
     names = [f"{'gene' * 100}{j}" for j in range(400)]
     X, _ = load(write(",".join(["y", *names]) + "\n" + "1," * 400 + "1\n"), "-t", "y")
     assert list(X) == names
+
+
+def test_a_long_file_reads_alike_on_one_thread_and_on_all(write):
+    header, *rows = LINES
+    path = write("A title\n" + header + "".join(rows).replace("4500", "missing") * 2500)
+    parser = argparse.ArgumentParser()
+    add_data_arguments(parser)
+    parser.add_argument("--jobs", type=int)
+    for flags in ([], ["--jobs", "1"]):
+        with pytest.warns(kp.KnockoffWarning, match="'missing' was read as a missing cell: column 'income'"):
+            X, y = load_data(parser.parse_args([str(path), "--target", "y", *flags]))
+        expected = pd.concat([TABLE.replace(4500, np.nan)] * 2500, ignore_index=True)
+        pd.testing.assert_frame_equal(pd.concat([y, X], axis=1), expected)

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections import defaultdict
 from functools import cache
 from typing import Any
 
@@ -63,21 +62,18 @@ def settle_decimal(cells: Any) -> str | None:
 
 
 class CellParser:
-    """Reads the columns of one table, whose rows are at `places`. `seen` gathers what deserves a note."""
+    """Reads one column of a table, whose rows are at `places`. `seen` gathers what deserves a note."""
 
-    def __init__(self, dialect: Dialect, places: np.ndarray, width: int) -> None:
-        self.dialect, self.places, self.width = dialect, places, width
-        self.seen: dict[str, list[str]] = defaultdict(list)
+    def __init__(self, dialect: Dialect, name: str, places: np.ndarray, width: int) -> None:
+        self.dialect, self.name, self.places, self.width = dialect, name, places, width
+        self.seen: list[str] = []
         # 1.234 is a fraction, unless decimal commas were seen, or semicolons hint at them.
         self.has_points = dialect.decimal == "." or (dialect.decimal is None and dialect.separator != ";")
 
-    def notes(self) -> list[str]:
-        return [f"{what}: column {listing(map(repr, names))}." for what, names in self.seen.items()]
-
-    def column(self, name: str, cells: Any, missing: frozenset[str], categorical: bool) -> Any:
+    def column(self, cells: Any, missing: frozenset[str], categorical: bool) -> Any:
         """Floats if every cell is a number, and else labels."""
         cells = pa.concat_arrays(cells.chunks)  # Arrow 16 corrupts the text of a slice that it masks.
-        if not categorical and (numbers := self._plain(name, cells, _as_array(missing))) is not None:
+        if not categorical and (numbers := self._plain(cells, _as_array(missing))) is not None:
             return numbers
         # The rest is done once for each distinct text.
         encoded = cells.dictionary_encode("encode")
@@ -87,28 +83,28 @@ class CellParser:
         only_words = len(texts) <= PROBED and not re.search(r"[\d#]", sample)
         if not only_words and _count(pc.equal(texts, UNSAVED)):
             raise InputError(
-                f"Column {name!r} holds formulae that have no saved values. Open the workbook in a "
+                f"Column {self.name!r} holds formulae that have no saved values. Open the workbook in a "
                 "spreadsheet program, and save it again.",
-                Remedy("ignore", name),
+                Remedy("ignore", self.name),
             )
         present = _without(texts, pc.is_in(texts, _as_array(missing)))
-        present = present if only_words else self._blank(name, present, SPREADSHEET_ERROR)
+        present = present if only_words else self._blank(present, SPREADSHEET_ERROR)
         if not (categorical or only_words) and _meant_as_numbers(
             _without(present, _matches(present, NO_NUMBER)), self.codes
         ):
             if not self._are_grades(present):
-                return self._numbers(name, self._blank(name, present, NO_NUMBER))[self.codes]
-            self.seen["Grades or ranges, such as 2+ and <40, were read as labels"].append(name)
+                return self._numbers(self._blank(present, NO_NUMBER))[self.codes]
+            self.seen.append("Grades or ranges, such as 2+ and <40, were read as labels")
         if (
             "NA" in missing
             and present.null_count
             and _count(pc.equal(texts, "NA"))
             and pc.all(_matches(present, "^[A-Z]{2}$")).as_py()
         ):
-            self.seen["NA was read as missing (if it is a label, add --not-missing NA)"].append(name)
-        return self._labels(name, present, categorical).take(self.codes)
+            self.seen.append("NA was read as missing (if it is a label, add --not-missing NA)")
+        return self._labels(present, categorical).take(self.codes)
 
-    def _plain(self, name: str, cells: Any, markers: pa.Array) -> np.ndarray | None:
+    def _plain(self, cells: Any, markers: pa.Array) -> np.ndarray | None:
         """The column, if Arrow reads it as it stands, or with its decimal commas as points."""
         cells = written = _without(cells, pc.is_in(cells, markers))
         if not self.has_points:
@@ -123,7 +119,7 @@ class CellParser:
         except pa.ArrowInvalid:
             return None
         if commas and self.dialect.decimal:
-            self.seen[COMMAS].append(name)
+            self.seen.append(COMMAS)
         return numbers if self.dialect.decimal or not commas else None
 
     def _are_grades(self, texts: Any) -> bool:
@@ -136,62 +132,65 @@ class CellParser:
         )
         return graded.take(self.codes).true_count > len(self.codes) / 10
 
-    def _blank(self, name: str, cells: Any, pattern: str) -> Any:
+    def _blank(self, cells: Any, pattern: str) -> Any:
         found = _matches(cells, pattern)
         for text in cells.filter(found).to_pylist():
-            self.seen[f"{text!r} was read as a missing cell"].append(name)
+            self.seen.append(f"{text!r} was read as a missing cell")
         return _without(cells, found)
 
-    def _numbers(self, name: str, written: Any) -> np.ndarray:
+    def _numbers(self, written: Any) -> np.ndarray:
         signs = pc.replace_substring_regex(written, "[^%$€£¥]", "").drop_null().unique().to_pylist()
         cells = _bare(written) if len(signs) == 1 and signs[0] else written
         if cells is not written:
-            self.seen[f"The sign {signs[0]} was dropped from numbers"].append(name)
+            self.seen.append(f"The sign {signs[0]} was dropped from numbers")
         # Brackets around every number, or beside minus signs, must mean something else.
         debits = _matches(cells, DEBIT)
         if debits.true_count and debits.false_count and not _count(_matches(cells, "^[-−]")):
             cells = pc.replace_substring_regex(cells, DEBIT, r"-\1\2")
-            self.seen["Numbers such as (1.5) or 1.5- were read as negative"].append(name)
-        decimal = self.dialect.decimal or settle_decimal(cells) or self._only_reading(name, cells)
+            self.seen.append("Numbers such as (1.5) or 1.5- were read as negative")
+        decimal = self.dialect.decimal or settle_decimal(cells) or self._only_reading(cells)
         if _count(broken := pc.invert(_is_number(cells, decimal))):
-            raise self._unreadable(name, written, broken)
+            raise self._unreadable(written, broken)
         bare = pc.replace_substring_regex(cells, _grouping(decimal), "")
         if not bare.equals(cells):
-            self.seen["Marks between thousands were dropped"].append(name)
+            self.seen.append("Marks between thousands were dropped")
         if _count(pc.match_substring(bare, ",")):
-            self.seen[COMMAS].append(name)
+            self.seen.append(COMMAS)
         for old, new in (("−", "-"), ("+", ""), (",", ".")):
             bare = pc.replace_substring(bare, old, new)
         return bare.cast(pa.float64()).to_numpy(zero_copy_only=False)
 
-    def _only_reading(self, name: str, cells: Any) -> str:
+    def _only_reading(self, cells: Any) -> str:
         """The decimal mark where no cell settles it."""
         doubtful = _matches(cells, r"^[+−-]?\d+,\d{3}$" if self.has_points else r"^[+−-]?\d+[.,]\d{3}$")
         if _count(doubtful):
             raise InputError(
-                f"{self._place(name, cells, doubtful)} may have decimals or thousands. Say which mark the "
+                f"{self._place(cells, doubtful)} may have decimals or thousands. Say which mark the "
                 'file has for decimals, with --decimal "." or --decimal ",".',
                 Remedy("decimal", None),
             )
         return "."
 
-    def _place(self, name: str, cells: Any, mask: Any) -> str:
+    def _place(self, cells: Any, mask: Any) -> str:
         code = pc.index(mask, True).as_py()
-        return f"Line {self.places[np.argmax(self.codes == code)]}, column {name!r}: {cells[code].as_py()!r}"
+        line = self.places[np.argmax(self.codes == code)]
+        return f"Line {line}, column {self.name!r}: {cells[code].as_py()!r}"
 
-    def _unreadable(self, name: str, cells: Any, broken: Any) -> InputError:
+    def _unreadable(self, cells: Any, broken: Any) -> InputError:
         """A few stray texts can be called missing. A bound such as <0.1 is no missing value."""
         texts = cells.filter(broken).to_pylist()
         others = f", nor can {listing(map(repr, texts[1:]), 3)}" if texts[1:] else ""
         few = len(texts) <= 3 and not any(re.match("[<>≤≥]", text) for text in texts)
         narrow = self.width <= 50  # A mark for one column is safer, but hundreds of flags help nobody.
         return InputError(
-            f"{self._place(name, cells, broken)} cannot be read as a number{others}. Correct it, or see "
+            f"{self._place(cells, broken)} cannot be read as a number{others}. Correct it, or see "
             "--missing, --categorical and --ignore.",
-            Remedy("missing", {name: texts} if narrow else texts) if few else Remedy("ignore", name),
+            Remedy("missing", {self.name: texts} if narrow else texts)
+            if few
+            else Remedy("ignore", self.name),
         )
 
-    def _labels(self, name: str, texts: Any, categorical: bool) -> Any:
+    def _labels(self, texts: Any, categorical: bool) -> Any:
         levels = [level and unicodedata.normalize("NFC", level) for level in texts.to_pylist()]
         if not categorical and {level.lower() for level in levels if level} <= {"true", "false"}:
             return np.array([level and level.lower() == "true" for level in levels], float)
@@ -199,7 +198,7 @@ class CellParser:
         for level in filter(None, levels):
             twin = first.setdefault(unicodedata.normalize("NFKC", level).casefold().rstrip("."), level)
             if twin != level and len(level) > 2:  # Case tells short codes apart, such as genotypes Aa and AA.
-                self.seen[f"{twin!r} and {level!r} count as different categories"].append(name)
+                self.seen.append(f"{twin!r} and {level!r} count as different categories")
                 break
         return pd.Categorical(levels) if categorical else pd.array(levels, TEXT)
 

@@ -25,7 +25,10 @@ UNNAMED, ROW_NAMES = ("", "Unnamed: 0", "...1"), "(row names)"
 
 @dataclass
 class Dialect:
-    """How a file is written. The readers fill in what the user left as None, and add to `notes`."""
+    """How a file is written. The readers fill in what the user left as None, and add to `notes`.
+
+    They may use this many `threads`.
+    """
 
     encoding: str | None = None
     separator: str | None = None
@@ -36,6 +39,7 @@ class Dialect:
     missing: Collection[str] = ()
     not_missing: Collection[str] = ()
     notes: list[str] = field(default_factory=list)
+    threads: int = 1
 
 
 def grid_of(rows: Iterable[list[str]], width: int) -> pa.Table:

@@ -1,8 +1,9 @@
 """Opens a table file of any supported format, and reads the columns asked for."""
 
 import warnings
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -20,6 +21,9 @@ from .layout import HEAD, ROW_NAMES, Dialect, find_table
 from .text import read_text
 from .typed import TYPED, read_frames
 from .workbooks import WORKBOOKS, read_sheets, sheet_grid
+
+# In shorter columns the time goes to Python, which threads only slow down.
+THREADED_ROWS = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,25 +60,30 @@ class Table:
 
     def read(self, names: list[str], categorical: Collection[str] = ()) -> pd.DataFrame:
         """These columns. One error lists the faults of them all."""
-        parser, counts = CellParser(self.dialect, self.lines, len(names)), Counter(self.names)
-        known = dict(zip(self.names, self.cells.columns, strict=True))
+        counts, known = Counter(self.names), dict(zip(self.names, self.cells.columns, strict=True))
         # Arrow's pool holds memory from the parse, which is quicker to reuse than fresh pages are to get.
         numbers = np.frombuffer(pa.allocate_buffer(8 * len(names) * len(self.lines))).reshape(
             -1, len(self.lines)
         )
-        others, faults = {}, []
-        for j, name in enumerate(names):
+        parsers = [CellParser(self.dialect, name, self.lines, len(names)) for name in names]
+
+        def parse(parser: CellParser, place: np.ndarray) -> Any:
+            """Put numbers in their place, and give anything else: labels, or a fault."""
             try:
-                _require_own_name(name, counts[name])
-                column = self._column(parser, name, known[name], name in categorical)
+                _require_own_name(parser.name, counts[parser.name])
+                column = self._column(parser, known[parser.name], parser.name in categorical)
             except InputError as fault:
-                faults.append(fault)
-                continue
-            if column.dtype == float:
-                numbers[j] = column
-            else:
-                others[name] = column
-        self.dialect.notes += parser.notes()
+                return fault
+            if column.dtype != float:
+                return column
+            place[:] = column
+            return None
+
+        with ThreadPoolExecutor(self.dialect.threads) as pool:
+            found = list((pool.map if len(self.lines) >= THREADED_ROWS else map)(parse, parsers, numbers))
+        faults = [each for each in found if isinstance(each, InputError)]
+        others = {name: each for name, each in zip(names, found, strict=True) if each is not None}
+        self.dialect.notes += _notes(parsers)
         numeric = [row for name, row in zip(names[:HEAD], numbers, strict=False) if name not in others]
         if self.markers and not faults and _ends_in_totals(numeric):
             message = f"Line {self.lines[-1]} holds the sums of the lines above, so it is no observation."
@@ -85,10 +94,12 @@ class Table:
             frame[name] = column
         return frame
 
-    def _column(self, parser: CellParser, name: str, cells: pa.ChunkedArray, categorical: bool) -> Any:
-        own, kept = marks_for(name, self.dialect.missing), marks_for(name, self.dialect.not_missing)
+    def _column(self, parser: CellParser, cells: pa.ChunkedArray, categorical: bool) -> Any:
+        own, kept = (
+            marks_for(parser.name, each) for each in (self.dialect.missing, self.dialect.not_missing)
+        )
         if cells.type in (pa.string(), pa.large_string()):
-            column = parser.column(name, cells, frozenset({*self.markers, *own} - {*kept}), categorical)
+            column = parser.column(cells, frozenset({*self.markers, *own} - {*kept}), categorical)
         else:
             column = cells.to_pandas().astype("category") if categorical else cells.to_pandas()
         if not own:
@@ -98,6 +109,14 @@ class Table:
             with suppress(ValueError):
                 codes.append(float(text.replace(self.dialect.decimal or ".", ".")))
         return pd.Series(column).mask(lambda values: values.isin(codes))
+
+
+def _notes(parsers: list[CellParser]) -> list[str]:
+    columns = defaultdict(list)
+    for parser in parsers:
+        for what in parser.seen:
+            columns[what].append(repr(parser.name))
+    return [f"{what}: column {listing(names)}." for what, names in columns.items()]
 
 
 def marks_for(name: str, marks: Collection[str]) -> list[str]:

@@ -36,7 +36,7 @@ def read_text(path: Path, dialect: Dialect) -> tuple[pa.Table, list[int]]:
         data, separator = _unaligned(data)
     elif b'"' in data and b' "' in data:  # Arrow takes a quotation mark after padding for part of the cell.
         data = re.sub(b'(%s) +"' % re.escape(separator.encode()), rb'\1"', data)
-    return _parse(data, separator)
+    return _parse(data, separator, dialect.threads >= pa.cpu_count())
 
 
 def _unaligned(data: bytes) -> tuple[bytes, str]:
@@ -49,20 +49,15 @@ def _unaligned(data: bytes) -> tuple[bytes, str]:
     return b"\n".join(b" ".join(line.split()) for line in data.splitlines()), " "
 
 
-def _parse(data: bytes, separator: str) -> tuple[pa.Table, list[int]]:
+def _parse(data: bytes, separator: str, all_cores: bool) -> tuple[pa.Table, list[int]]:
     width = 1 + mode(line.count(separator) for line in reversed(_head(data)))
-    names, odd = list(map(str, range(width))), dict[int, str]()
-    cells = pa.csv.read_csv(
-        pa.BufferReader(data or b"\n"),
-        pa.csv.ReadOptions(use_threads=False, block_size=2**20 + 4000 * width, column_names=names),
-        pa.csv.ParseOptions(
-            delimiter=separator,
-            newlines_in_values=b'"' in data,
-            ignore_empty_lines=False,
-            invalid_row_handler=lambda row: odd.update({row.number - 1: row.text}) or "skip",
-        ),
-        pa.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
-    )
+    odd = dict[int, str]()
+    try:
+        cells = _cells(data, separator, width, all_cores, None)
+    except pa.ArrowInvalid:  # Only a single thread can tell the numbers of the rows that have another width.
+        cells = _cells(
+            data, separator, width, False, lambda row: odd.update({row.number - 1: row.text}) or "skip"
+        )
     rows = {at: next(csv.reader([text[:100_000]], delimiter=separator)) for at, text in odd.items()}
     if odd:
         places = np.r_[np.setdiff1d(np.arange(len(cells) + len(odd)), list(odd)), list(odd)]
@@ -70,6 +65,21 @@ def _parse(data: bytes, separator: str) -> tuple[pa.Table, list[int]]:
     if b'"' in data and len(cells) < data.count(b"\n"):
         _refuse_open_quote(cells, separator)
     return cells, [at for at, row in rows.items() if len(row) < width or "".join(row[width:]).strip()]
+
+
+def _cells(data: bytes, separator: str, width: int, threaded: bool, on_odd_row: Any) -> pa.Table:
+    names = list(map(str, range(width)))
+    return pa.csv.read_csv(
+        pa.BufferReader(data or b"\n"),
+        pa.csv.ReadOptions(use_threads=threaded, block_size=2**20 + 4000 * width, column_names=names),
+        pa.csv.ParseOptions(
+            delimiter=separator,
+            newlines_in_values=b'"' in data,
+            ignore_empty_lines=False,
+            invalid_row_handler=on_odd_row,
+        ),
+        pa.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
+    )
 
 
 def _as_utf8(path: Path, encoding: str | None) -> bytes:
