@@ -15,7 +15,7 @@ import warnings
 from dataclasses import asdict
 
 from resume import RESULTS
-from timing import default, matrix, processes, races, report
+from timing import default, files, genetics, matrix, processes, races, report
 from timing.clock import Timing
 
 from knockoff_plugins.results.writing import write_atomically
@@ -60,6 +60,8 @@ def main():
         *races.rows(args.scale),
         *default.rows(args.scale),
         *processes.rows(args.scale),
+        *files.rows(args.scale),
+        *genetics.rows(args.scale),
         *matrix.rows(args.scale, args.full),
     ]
     texts = [text.lower() for text in args.filters or [""]]

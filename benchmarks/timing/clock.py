@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import psutil
 
@@ -80,6 +81,13 @@ def best_of(timed):
     while len(times) < REPEATS and sum(times) < REPEAT_SECONDS:
         times.append(timed())
     return min(times)
+
+
+def seconds(function, *arguments, **keywords):
+    """After a warm-up."""
+    call = partial(function, *arguments, **keywords)
+    call()
+    return best_of(partial(seconds_of, call))
 
 
 @contextlib.contextmanager

@@ -35,9 +35,12 @@ class Data:
     def y(self):
         rng, p = np.random.default_rng(2), self.X.shape[1]
         signals = self.X[:, rng.choice(p, min(50, max(p * 3 // 20, 5)), replace=False)]
-        amplitude = 4.5 if self.kind == "continuous" else 8
+        kind = "continuous" if self.kind == "ordinal" else self.kind
+        amplitude = 4.5 if kind == "continuous" else 8
         effects = rng.choice([-1, 1], signals.shape[1]) * amplitude / np.sqrt(self.n) / signals.std(axis=0)
-        y = respond((signals - signals.mean(axis=0)) @ effects, self.kind, rng)
+        y = respond((signals - signals.mean(axis=0)) @ effects, kind, rng)
+        if self.kind == "ordinal":
+            return np.digitize(y, [-1, 0, 1])
         return np.unique(y, return_inverse=True)[1] if self.kind == "multiclass" else y
 
     @cached_property

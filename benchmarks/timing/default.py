@@ -6,23 +6,15 @@ import designs
 import numpy as np
 import pandas as pd
 import peers
-from real_tables import TABLES
 
 import knockoff_plugins as kp
 from knockoff_plugins.numerics.linalg import gram
 
-from .clock import Row, Timing, best_of, scaled, seconds_of
+from .clock import Row, Timing, scaled, seconds
 from .data import Data
 
 SHAPES = ((2000, 50), (300, 2000), (50_000, 40))
 FLOOR_SHAPES = ((3000, 1000), (1000, 10_000), (200_000, 100))
-
-
-def seconds(function, *arguments, **keywords):
-    """After a warm-up."""
-    call = partial(function, *arguments, **keywords)
-    call()
-    return best_of(partial(seconds_of, call))
 
 
 def beside_ipss(name):
@@ -31,22 +23,16 @@ def beside_ipss(name):
 
 
 def beside_continuous(size, kind):
-    def timed(data, response):
-        y = np.digitize(data.y, [-1, 0, 1]) if response == "ordinal" else data.y
-        return seconds(kp.knockoff_filter, data.X, y, response=response)
+    def timed(data):
+        return seconds(kp.knockoff_filter, data.X, data.y, response=data.kind)
 
-    ours = timed(Data(*size, "continuous" if kind == "ordinal" else kind), kind)
-    return Timing(ours, "a continuous y", timed(Data(*size), "continuous"), goal=1 / 3)
+    return Timing(timed(Data(*size, kind)), "a continuous y", timed(Data(*size)), goal=1 / 3)
 
 
 def beside_floor(size):
     """Any model of X needs the columns' inner products."""
     data = Data(*size)
     return Timing(seconds(kp.knockoff_filter, data.X, data.y), "one Gram product", seconds(gram, data.X))
-
-
-def real_table(name):
-    return Timing(seconds(kp.knockoff_filter, *TABLES[name].load(), **TABLES[name].settings))
 
 
 def _study(rows=4000, columns=100, signals=5, levels=0, clusters=0):
@@ -80,7 +66,6 @@ def rows(scale):
             for size in SHAPES
         ),
         *(named("default", "The floor", size, beside_floor) for size in FLOOR_SHAPES),
-        *(Row("default", f"The table {name}", partial(real_table, name)) for name in TABLES),
         *(
             Row("growth", f"From {small:,} {part}", partial(growth, part, small))
             for part, small in starts.items()

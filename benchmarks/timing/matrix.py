@@ -1,13 +1,18 @@
-"""Rows for every sampler, statistic, response kind and option, through each interface and at three sizes."""
+"""Rows for every sampler, statistic, response kind and option, through each interface and at three sizes.
+
+The default rule also runs on a large table and on real ones, and through `effects` and the report.
+"""
 
 import contextlib
 import io
 import tempfile
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
+import real_tables
 
 import knockoff_plugins as kp
 from knockoff_plugins.cli.select import run as select
@@ -17,6 +22,7 @@ from .data import Data
 from .processes import write_table
 
 SIZES = {"small": (200, 30), "tall": (2000, 40), "wide": (150, 300)}
+LARGE = {"large": (20_000, 100)}
 S_METHODS = ("mvr", "sdp", "asdp", "equi")
 # The values that choose another algorithm. Options that only set an amount of work keep their defaults.
 OPTIONS = {
@@ -33,17 +39,21 @@ OPTIONS = {
     ("statistic", "mlr"): [{"transform": "rank"}],
     ("statistic", "deeppink"): [{"importance": "weights"}],
 }
-SETTINGS = [
-    {"rule": "crt_exact"},
-    {"rule": "threshold"},
+OF_DEFAULT_RULE = [
     {"clusters": "xsubject"},
     {"weights": "xweight"},
+    {"exposure": "xweight"},
     {"composition": True},
+    {"groups": "auto"},
+    {"covariates": ["x0", "x1"]},
+]
+SETTINGS = [
+    *OF_DEFAULT_RULE,
+    {"rule": "crt_exact"},
+    {"rule": "threshold"},
     {"offset": 0},
     {"copies": 3},
     {"draws": 10},
-    {"groups": "auto"},
-    {"covariates": ["x0", "x1"]},
     {"pfer": 1},
     {"kfwer": (5, 0.1)},
     {"n_jobs": 1},
@@ -52,6 +62,7 @@ TABLES = {
     "": lambda X: X,
     "clusters": lambda X: X.assign(subject=np.arange(len(X)) // 4),
     "weights": lambda X: X.assign(weight=np.random.default_rng(0).uniform(0.2, 3, len(X))),
+    "exposure": lambda X: TABLES["weights"](X),
     "composition": np.exp,
     "missing cells": lambda X: X.mask(np.random.default_rng(0).random(X.shape) < 0.1),
     "text columns": lambda X: X.assign(
@@ -84,9 +95,12 @@ def jobs():
         return [spec for spec in specs if spec.provider == "builtin" and not spec.unavailable]
 
     return [
-        *(Job(kind=kind) for kind in kp.RESPONSES),
+        *(Job(kind=kind) for kind in kp.RESPONSE_KINDS),
         *(Job(table=table) for table in ("missing cells", "text columns")),
-        *(Job(each, table=next(iter(each.keys() & TABLES), "")) for each in SETTINGS),
+        *(
+            Job(each, "count" if "exposure" in each else "continuous", next(iter(each.keys() & TABLES), ""))
+            for each in SETTINGS
+        ),
         *(Job({"sampler": spec.name}) for spec in built_in(kp.list_samplers())),
         *(
             Job({"statistic": spec.name}, kind)
@@ -130,6 +144,9 @@ def report(X, y, settings):
     yield lambda: kp.knockoff_filter(X.add_prefix("x"), y, rng=0, **settings).to_html()
 
 
+INTERFACES = (function, selector, command, effects, report)
+
+
 def _flags(name, value):
     flag = "--" + name.replace("_", "-")
     if isinstance(value, dict):
@@ -145,8 +162,8 @@ def _table(size, kind, table):
     return TABLES[table](pd.DataFrame(data.X).rename(columns=str)), data.y
 
 
-def measure(job, interface, size, warm_up):
-    with interface(*_table(size, job.kind, job.table), {**job.settings, "response": job.kind}) as run:
+def measure(load, settings, interface, warm_up):
+    with interface(*load(), settings) as run:
         try:
             if warm_up:
                 run()
@@ -156,17 +173,28 @@ def measure(job, interface, size, warm_up):
     return Timing(seconds, megabytes=megabytes)
 
 
+def _job_rows(job, scale, full):
+    """Unless `full`, the selector and the command run at all sizes only for the default rule."""
+    default = not job.settings or job.settings in OF_DEFAULT_RULE
+    sizes, interfaces = (SIZES | LARGE, INTERFACES) if default else (SIZES, INTERFACES[:3])
+    for place, (size, interface) in enumerate(product(sizes, interfaces)):
+        if full or default or interface is function or size == "small":
+            load = partial(_table, scaled(*sizes[size], scale), job.kind, job.table)
+            warm_up = place == 0 or (default and size == "small")
+            run = partial(measure, load, {**job.settings, "response": job.kind}, interface, warm_up)
+            yield Row("matrix", f"{job}; {size}; {interface.__name__}", run)
+
+
 def rows(scale, full):
-    """Unless `full`, the selector and the command run at all sizes only for the default methods."""
-    found = []
-    for job in jobs():
-        cells = [(interface, size) for size in SIZES for interface in (function, selector, command)]
-        cells += (
-            [] if job.settings else [(interface, size) for size in SIZES for interface in (effects, report)]
-        )
-        for place, (interface, size) in enumerate(cells):
-            if full or interface is function or size == "small" or not job.settings:
-                warm_up = place == 0 or not job.settings
-                run = partial(measure, job, interface, scaled(*SIZES[size], scale), warm_up)
-                found.append(Row("matrix", f"{job}; {size}; {interface.__name__}", run))
-    return found
+    return [
+        *(row for job in jobs() for row in _job_rows(job, scale, full)),
+        *(
+            Row(
+                "tables",
+                f"{name}; ; {each.__name__}",
+                partial(measure, table.load, table.settings, each, True),
+            )
+            for name, table in real_tables.TABLES.items()
+            for each in INTERFACES
+        ),
+    ]

@@ -1,21 +1,29 @@
 """Rows that need a process of their own: start-up, and the largest tables with their peak memory."""
 
+import compileall
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
+import time
 from functools import cache, partial
 from pathlib import Path
 
 import designs
 import numpy as np
 import pandas as pd
+import psutil
 from resume import RESULTS
 
+import knockoff_builtin
+import knockoff_genetics
+import knockoff_plugins as kp
+import knockoff_r
 from knockoff_r.installation import find_r
 
-from .clock import Row, Timing, best_of, seconds_of
+from .clock import Row, Timing, best_of, scaled, seconds_of
 from .data import Data, hiv
 
 RELEASED = "c55b76b"
@@ -33,8 +41,29 @@ def _run(*command, **settings):
     return done.stdout
 
 
+@cache
+def _compile_sources():
+    """As pip does on installing. A checkout may have no bytecode, or be told to write none."""
+    for package in (kp, knockoff_builtin, knockoff_genetics, knockoff_r):
+        compileall.compile_dir(Path(package.__file__).parent, quiet=1)
+
+
+def whole_command(*arguments, **limits):
+    """One run of `knockoffs`, with its peak memory as read every 20 ms."""
+    _compile_sources()
+    start, peak = time.perf_counter(), 0
+    with psutil.Popen([KNOCKOFFS, *map(str, arguments)], stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            peak = max(peak, process.memory_info().rss)
+            time.sleep(0.02)
+    if process.returncode:
+        raise RuntimeError(f"status {process.returncode}")
+    return Timing(time.perf_counter() - start, megabytes=peak / 1e6, **limits)
+
+
 def _process_seconds(*command, env=None):
     """After one untimed run, which fills the caches."""
+    _compile_sources()
     _run(*command, env=env)
     return best_of(lambda: seconds_of(lambda: _run(*command, env=env)))
 
@@ -42,7 +71,7 @@ def _process_seconds(*command, env=None):
 def write_table(X, y, folder):
     """Write a CSV file, and give the arguments of `knockoffs select` that read it."""
     path, survival = Path(folder, "table.csv"), np.ndim(y) > 1
-    response = {"time": y[:, 0], "event": y[:, 1]} if survival else {"y": y}
+    response = dict(zip(["time", "event"], np.array(y, float).T, strict=True)) if survival else {"y": y}
     pd.concat([pd.DataFrame(X).add_prefix("x"), pd.DataFrame(response)], axis=1).to_csv(path, index=False)
     return [str(path), *(["--time", "time", "--event", "event"] if survival else ["--target", "y"])]
 
@@ -81,6 +110,7 @@ def select_on_mixed_table():
 def first_run(make_data):
     """With an empty cache of compiled kernels. The time includes the run itself."""
     data = make_data()
+    _compile_sources()
     with tempfile.TemporaryDirectory() as folder:
         command = KNOCKOFFS, "select", *write_table(data.X, data.y, folder)
         ours, theirs = (
@@ -101,6 +131,23 @@ def at_scale(n, p, design, statistic, goal, **limits):
         seconds, megabytes = json.loads(_run(*command))
         theirs = goal and json.loads(_run(*command, env=released()))[0]
     return Timing(seconds, goal and "0.1.0", theirs, goal=goal, megabytes=megabytes, **limits)
+
+
+def interrupted(n, p):
+    """The longest that the command goes on after Ctrl-C, at five moments of its run."""
+    data, waits = Data(n, p), []
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "table.parquet")
+        pd.DataFrame(data.X).add_prefix("x").assign(y=data.y).to_parquet(path)
+        command = KNOCKOFFS, "select", path, "--target", "y"
+        whole = _process_seconds(*command)
+        for share in (0.2, 0.35, 0.5, 0.65, 0.8):
+            heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job ignores Ctrl-C
+            with subprocess.Popen(command, stdout=subprocess.DEVNULL, preexec_fn=heed) as process:
+                time.sleep(share * whole)
+                process.send_signal(signal.SIGINT)
+                waits.append(seconds_of(process.wait))
+    return Timing(max(waits), limit_seconds=1)
 
 
 def rows(scale):
@@ -127,6 +174,10 @@ def rows(scale):
             large(name, n, p, 2.5, design=design, limit_megabytes=megabytes)
             for name, design in (("Default call", "AR(1)"), ("Default call on genotypes", "genotypes"))
             for n, p, megabytes in ((1000, 20_000, 4000), (500_000, 200, thrice_the_table))
+        ),
+        *(
+            Row("scale", "Stopping on Ctrl-C, {:,} × {:,}".format(*size), partial(interrupted, *size))
+            for size in (scaled(1000, 20_000, scale), scaled(300_000, 200, scale))
         ),
         large("DeepPINK", 1000, 3000, statistic="deeppink", limit_seconds=60, limit_megabytes=2000),
     ]

@@ -9,6 +9,9 @@ TITLES = {
     "growth": "Growth",
     "start-up": "Start-up",
     "scale": "Scale",
+    "files": "Reading tables",
+    "genetics": "Genetics",
+    "tables": "Real tables",
     "matrix": "The whole matrix",
 }
 
@@ -45,14 +48,17 @@ def matrix_table(timings):
     for name, t in timings.items():
         job, size, interface = name.split("; ")
         cell = "refused" if t.refusal else t.verdict or f"{figure(t.seconds)} ({t.megabytes:.0f})"
-        lines.setdefault(job, {})[f"{size} {interface}"] = cell
+        lines.setdefault(job, {})[f"{size} {interface}".strip()] = cell
         slowest[job] = max(slowest.get(job, 0), float("inf") if t.error else t.seconds or 0)
     return pd.DataFrame(lines).T.loc[sorted(lines, key=slowest.get, reverse=True)].rename_axis("Job")
 
 
 def tables(results):
     """The table of each part that has results."""
-    return {part: (matrix_table if part == "matrix" else goal_table)(rows) for part, rows in results.items()}
+    return {
+        part: (matrix_table if part in ("matrix", "tables") else goal_table)(rows)
+        for part, rows in results.items()
+    }
 
 
 def as_text(results):

@@ -10,6 +10,7 @@ from ..inputs.columns import indicators
 from ..inputs.response import Response
 from ..numerics.families import null_residuals
 from ..numerics.linalg import gram, inverse, matmul, standardise
+from ..parallel.progress import progress
 
 BURN_IN, SWEEPS_BETWEEN = 20, 4
 RIDGE = 1e-3
@@ -39,7 +40,7 @@ def imputations(
         return
     Z = np.ascontiguousarray(np.hstack([np.nan_to_num(S), standardise(known)]))
     (n, width), scaled = Z.shape, np.empty(Z.shape)
-    for sweep in range(BURN_IN + count * SWEEPS_BETWEEN):
+    for sweep in progress(range(BURN_IN + count * SWEEPS_BETWEEN), "Imputing missing cells"):
         weights = rng.dirichlet(np.ones(n))
         centre = matmul(Z.T, weights)
         second = gram(np.multiply(Z, np.sqrt(weights)[:, None], out=scaled))

@@ -6,7 +6,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import knockoff_plugins as kp
+from knockoff_builtin.rules.crt.matrix import TermMatrix
 from knockoff_builtin.rules.crt.tails import Sums, joint_z
+from knockoff_builtin.rules.crt.terms import Terms
 from knockoff_builtin.rules.crt_exact import step_up_levels, weigh
 from knockoff_plugins.datasets.simulated import autoregressive
 from knockoff_plugins.numerics.crt.chain import average
@@ -82,3 +85,18 @@ def test_nothing_of_a_column_reaches_its_own_weight_or_guess():
 def test_with_a_guess_of_one_the_step_up_is_bonferroni():
     p = np.array([0.001, 0.02, 0.004, 0.5])
     np.testing.assert_allclose(step_up_levels(p, np.ones(4, int)), np.minimum(4 * p, 1))
+
+
+def test_the_term_matrix_holds_the_chosen_terms_however_they_change():
+    rng = np.random.default_rng(5)
+    values, known = rng.normal(size=(30, 300)), rng.normal(size=(30, 2))
+    law = kp.ColumnLaws(values, np.arange(300), np.eye(300))
+    terms = Terms([law], kp.Design(values, np.zeros(300, int), None, rng))
+    matrix, before = TermMatrix(terms, known), known
+    for size in (5, 3, 40, 40, 280, 200, 1):
+        chosen = np.sort(rng.choice(300, size, replace=False))
+        former, expected = matrix.use(chosen), np.hstack([known, values[:, chosen]])
+        np.testing.assert_allclose(matrix.times(np.eye(size + 2)), expected)
+        np.testing.assert_allclose(matrix.cross(known), expected.T @ known)
+        np.testing.assert_array_equal(before[:, former[former >= 0]], expected[:, former >= 0])
+        before = expected

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from genotype_files import write_bed
 
 import knockoff_genetics as kg
 
@@ -29,18 +30,6 @@ def described(X):
         }
     )
     return kg.Genotypes.from_array(pd.DataFrame(X, index=[f"p{i}" for i in range(len(X))]), snps)
-
-
-def write_bed(prefix, genotypes):
-    """By PLINK's own description of the format, and with nothing from the plugin's packing."""
-    codes = np.select([genotypes.calls() == count for count in (2, 1, 0)], [0, 2, 3], 1)
-    codes = np.pad(codes, [(0, 0), (0, -codes.shape[1] % 4)]).reshape(len(codes), -1, 4)
-    prefix.with_suffix(".bed").write_bytes(b"\x6c\x1b\x01" + (codes @ [1, 4, 16, 64]).astype("u1").tobytes())
-    bim = genotypes.snps.assign(cM=0)[["chromosome", "id", "cM", "position", "allele", "other_allele"]]
-    fam = genotypes.people[["family", "id"]].assign(PAT=0, MAT=0, SEX=1, PHENO=-9)
-    for table, ending in ((bim, ".bim"), (fam, ".fam")):
-        table.to_csv(prefix.with_suffix(ending), sep="\t", header=False, index=False)
-    return prefix
 
 
 @pytest.fixture(scope="session")

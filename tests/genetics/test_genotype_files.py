@@ -1,10 +1,7 @@
-import gzip
-
-import bgen
 import numpy as np
 import pandas as pd
-import pgenlib
 import pytest
+from genotype_files import WRITERS
 
 import knockoff_genetics as kg
 import knockoff_plugins as kp
@@ -17,44 +14,9 @@ def small(simulate, describe):
     return describe(X), X
 
 
-def write_pgen(prefix, genotypes):
-    with pgenlib.PgenWriter(
-        bytes(prefix.with_suffix(".pgen")), *genotypes.shape, nonref_flags=False
-    ) as writer:
-        writer.append_biallelic_batch(genotypes.calls())
-    rows = [f"chr{s.chromosome}\t{s.position}\t{s.id}\tG\tA\n" for s in genotypes.snps.itertuples()]
-    prefix.with_suffix(".pvar").write_text("##source=test\n#CHROM\tPOS\tID\tREF\tALT\n" + "".join(rows))
-    prefix.with_suffix(".psam").write_text(
-        "#IID\tSEX\n" + "".join(f"{i}\tNA\n" for i in genotypes.people["id"])
-    )
-
-
-def write_vcf(prefix, genotypes):
-    words = {0: "0/0", 1: "0|1", 2: "1/1", -9: "./."}
-    lines = ["##fileformat=VCFv4.2", "##contig=<ID=1>", "##contig=<ID=2>"]
-    lines.append('##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">')
-    lines.append(
-        "\t".join(["#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT", *genotypes.people["id"]])
-    )
-    for s, calls in zip(genotypes.snps.itertuples(), genotypes.calls(), strict=True):
-        lines.append(
-            "\t".join([f"{s.chromosome}\t{s.position}\t{s.id}\tG\tA\t.\t.\t.\tGT", *map(words.get, calls)])
-        )
-    prefix.with_suffix(".vcf.gz").write_bytes(gzip.compress("\n".join([*lines, ""]).encode()))
-
-
-def write_bgen(prefix, genotypes):
-    ids = genotypes.people["id"].tolist()
-    with bgen.BgenWriter(str(prefix.with_suffix(".bgen")), len(ids), samples=ids) as writer:
-        for s, calls in zip(genotypes.snps.itertuples(), genotypes.calls(), strict=True):
-            chances = np.where(calls[:, None] < 0, np.nan, calls[:, None] == np.arange(3))
-            writer.add_variant(s.id, s.id, s.chromosome, s.position, ["G", "A"], chances)
-
-
-@pytest.fixture(params=[".bed", ".pgen", ".vcf.gz", ".bgen"])
-def written(request, small, bed, tmp_path):
-    writers = {".bed": bed, ".pgen": write_pgen, ".vcf.gz": write_vcf, ".bgen": write_bgen}
-    writers[request.param](tmp_path / "study", small[0])
+@pytest.fixture(params=WRITERS)
+def written(request, small, tmp_path):
+    WRITERS[request.param](tmp_path / "study", small[0])
     return tmp_path / f"study{request.param}"
 
 

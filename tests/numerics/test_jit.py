@@ -51,3 +51,15 @@ def test_kernels_run_on_a_full_disk_and_the_cache_is_named(tmp_path):
     no_room = "import resource\nresource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))\nprint("
     (tmp_path / "module.py").write_text(KERNEL.replace("print(", no_room))
     assert f"cannot keep compiled kernels in {tmp_path}" in run(tmp_path / "module.py")
+
+
+def test_cached_kernels_load_without_the_compiler(tmp_path):
+    """Even one that allocates, hashes, draws random numbers and calls LAPACK."""
+    body = "return np.linalg.solve(np.eye(1), np.ones(1))[0] * x * len({'a', str(x)}) + np.random.random()"
+    ending = "print(int(double(21)))\nprint('numba.np.polynomial' in sys.modules, file=sys.stderr)"
+    script = "import sys, numpy as np" + KERNEL.replace("return 2 * x", body).replace(
+        "print(double(21))", ending
+    )
+    (tmp_path / "module.py").write_text(script)
+    assert run(tmp_path / "module.py").endswith("True\n")
+    assert run(tmp_path / "module.py") == "False\n"

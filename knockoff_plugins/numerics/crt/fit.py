@@ -124,10 +124,10 @@ class Fit:
 def improve(fit: Fit, moments: Moments, steps: int, rng: np.random.Generator, last_sweeps: int = 0) -> Fit:
     """Alternate short chains with learning the prior. The last chain runs `last_sweeps` longer."""
     draw, watched = fit.draw.copy(), np.zeros(len(fit.draw), bool)
-    data = moments.gram, moments.target, *moments.scalars
+    data = (moments.gram, moments.target, *moments.scalars)
     for step in range(steps):
         prior, sweeps = fit.prior(moments), SWEEPS_PER_STEP + last_sweeps * (step == steps - 1)
-        given = prior.shares[fit.kind], prior.size, prior.slab
+        given = prior.shares[fit.kind], float(prior.size), float(prior.slab)
         sides, noise = average(*data, draw, *given, watched, 2, sweeps, rng)
         fit = replace(fit, sides=sides, draw=draw, noise=noise)
     return fit

@@ -9,6 +9,7 @@ import numpy as np
 from knockoff_plugins.numerics.linalg import basis, chunks, cross, matmul, standardise_in_place
 from knockoff_plugins.numerics.precision import SparsePrecision
 from knockoff_plugins.numerics.scarcity import SCARCE, too_thin
+from knockoff_plugins.toolkit import progress
 
 Precision = np.ndarray | SparsePrecision
 # The cells and the model are improved in turn, this often; and the steps that solve for the cells.
@@ -36,7 +37,7 @@ def impute(
         columns = np.arange(values.shape[1])
     # At first the gaps hold zeros, which weaken each prediction by the share of cells that are seen.
     weakening = 1 - missing.mean(axis=0)[columns, None]
-    for _ in range(ROUNDS if len(rows) else 0):
+    for _ in progress(range(ROUNDS if len(rows) else 0), "Imputing missing cells"):
         precision, slopes = fit(values), cross(known, values) / len(values)
         block = precision
         if len(columns) <= WIDEST_BLOCK:

@@ -10,6 +10,7 @@ from knockoff_plugins.numerics.crt.blanking import ACTIVE
 from knockoff_plugins.numerics.crt.fit import Fit, Moments, improve
 from knockoff_plugins.numerics.linalg import cross, matmul
 from knockoff_plugins.numerics.ranks import mean_log_slope, normal_scores
+from knockoff_plugins.toolkit import progress
 
 from .equations import Equations
 from .link import bins_needed
@@ -97,7 +98,7 @@ class Working:
 
     def _settle(self) -> None:
         """Products are sought once, and again at the end if the fit is not linear."""
-        for turn in range(1, ROUNDS):
+        for turn in progress(range(1, ROUNDS), "Fitting y"):
             moved = self._refit(STEPS_PER_ROUND)
             self._reweight()
             last = turn == ROUNDS - 1 or (turn >= FEWEST_ROUNDS and moved < SETTLED)
