@@ -121,15 +121,18 @@ def first_run(make_data):
 
 
 def at_scale(n, p, design, statistic, goal, **limits):
-    """One call in a process of its own, and with a `goal` the same call of version 0.1.0."""
+    """One call in a process of its own, and with a `goal` the same call of version 0.1.0.
+
+    Each runs twice. On a virtual machine, whichever comes first waits for the host to provide the memory.
+    """
     data = Data(n, p, design=design)
     with tempfile.TemporaryDirectory() as folder:
         np.save(Path(folder, "X.npy"), data.X)
         np.save(Path(folder, "y.npy"), data.y)
         del data
         command = sys.executable, Path(__file__).with_name("one_call.py"), folder, statistic
-        seconds, megabytes = json.loads(_run(*command))
-        theirs = goal and json.loads(_run(*command, env=released()))[0]
+        seconds, megabytes = min(json.loads(_run(*command)) for _ in range(2))
+        theirs = goal and min(json.loads(_run(*command, env=released()))[0] for _ in range(2))
     return Timing(seconds, goal and "0.1.0", theirs, goal=goal, megabytes=megabytes, **limits)
 
 

@@ -105,7 +105,9 @@ def _binned_scores(residuals: np.ndarray) -> np.ndarray:
     """The normal scores of each column. Counting them into fine bins is much faster than sorting them."""
     (n, fits), rows = residuals.shape, residuals.T
     widths = np.abs(rows).mean(axis=1, keepdims=True) * (2 * REACH / BINS) + 1e-30
-    bins = np.clip(rows / widths + BINS / 2, 0, BINS - 1).astype(np.intp)
+    places = rows / widths
+    places += BINS / 2
+    bins = places.clip(0, BINS - 1, out=places).astype(np.intp)
     bins += BINS * np.arange(fits)[:, None]
     counts = np.bincount(bins.ravel(), minlength=fits * BINS).reshape(fits, BINS)
     scores = np.zeros(counts.shape, residuals.dtype)

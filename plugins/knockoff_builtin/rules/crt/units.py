@@ -20,7 +20,7 @@ from .working import Working
 
 TRENDS, RAW_VALUES, CURVES = SHAPES = range(3)
 # A batch of units holds about this many cells of innovations, and at most this many units.
-BATCH_CELLS, BATCH_UNITS = 2**23, 150
+BATCH_CELLS, BATCH_UNITS = 6 * 2**20, 150
 # Of the units that are no candidates, this many are examined all the same, and stand for the rest.
 SAMPLED_UNITS = 32
 
@@ -100,10 +100,9 @@ def examine_all(
     width = int(np.mean([len(unit) for unit in units] or [1]))
     batches = list(chunks(len(units), max(terms.n * width, BATCH_CELLS // BATCH_UNITS), BATCH_CELLS))
     for part in progress(batches, "Testing"):
-        batch, coming = (
-            np.concatenate(units[part]),
-            np.concatenate(units[part.start : part.start + BATCH_UNITS]),
-        )
+        # Later units that get a z-score join the fit already, since they may be these units' rivals.
+        ahead = max(part.stop, min(part.start + BATCH_UNITS, scored))
+        batch, coming = np.concatenate(units[part]), np.concatenate(units[part.start : ahead])
         U = terms.innovations(
             batch, np.repeat(np.arange(len(units[part])), [len(unit) for unit in units[part]])
         )
