@@ -180,6 +180,8 @@ NONLINEAR: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
     "lognormal": lambda m, e: np.exp(0.8 * (m + e)),
     "hetero": lambda m, e: m + e * np.abs(m),
     "rare": lambda m, e: 1.0 * (m / 2 + e > 1.645 * np.sqrt(1 + m.var() / 4)),
+    "cubic": lambda m, e: m + m**3 / 2 + e,
+    "softplus": lambda m, e: np.logaddexp(0, 3 * m) + e,
     "outliers": lambda m, e: m + e * np.where(np.arange(len(m)) % 40 == 0, 20, 1),
 }
 # The scale on which the signals act.
@@ -321,12 +323,15 @@ CURVED = {
     "digits_products": Design(HELD_OUT["digits"].make, 15, 10, shape="interacting"),
     "pathways_linear": Design(pathways(600, 150), 25, 6),
     "pathways_wide": Design(pathways(400, 600), 20, 12, shape="hinged"),
+    "cubic_long": Design(then(ar(15_000, 30, 0.7), populations), 6, 60, "cubic"),
+    "cubic_very_long": Design(then(ar(80_000, 30, 0.7), populations), 6, 140, "cubic"),
 }
 # And these played no part in choosing it.
 CURVED_HELD_OUT = {
     "ratios": Design(then(ar(1000, 40, 0.4), with_ratios), 20, 10, shape="hinged"),
     "ratios_survival": Design(then(ar(700, 30, 0.4), with_ratios), 20, 9, "survival", shape="hinged"),
     "cycles": Design(cycles(600, 120, 6), 20, 9, shape="curved"),
+    "softplus_long": Design(pathways(40_000, 25), 8, 70, "softplus"),
     "cycles_tall": Design(cycles(6000, 90, 6), 20, 20, shape="bent"),
     "cycles_wide": Design(cycles(350, 480, 8), 20, 13, shape="hinged"),
     "ratios_products": Design(then(ar(600, 70, 0.6), with_ratios), 20, 9, shape="interacting"),

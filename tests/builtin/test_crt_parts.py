@@ -100,3 +100,10 @@ def test_the_term_matrix_holds_the_chosen_terms_however_they_change():
         np.testing.assert_allclose(matrix.cross(known), expected.T @ known)
         np.testing.assert_array_equal(before[:, former[former >= 0]], expected[:, former >= 0])
         before = expected
+
+
+def test_a_huge_z_score_ranks_high_though_a_larger_one_was_forecast():
+    sure = np.array([[0.999, 50 * 0.999, 2500.1 * 0.999], [0, 0, 0]])[:, :, None]
+    weak = np.array([[0.3, 0.3 * 3, 0.3 * 10], [0, 0, 0]])[:, :, None]
+    both = Forecast.of(np.concatenate([sure, weak], axis=2))
+    assert adjusted_log_p(both, np.array([12.0, 0.0]), np.arange(2), 2)[0] < np.log(1e-20)

@@ -18,6 +18,8 @@ from ..linalg import chunks
 LEAST_Z = 1.96
 # The expected count is smooth, so it is computed at this many ratios and interpolated between them.
 NODES = 32
+# A forecast is uncertain by at least this share. Else a z of 20 would rank low where 50 was expected.
+LEAST_SPREAD = 0.25
 SIDES = np.array([[1.0], [-1.0]])
 
 
@@ -46,7 +48,11 @@ class Forecast:
         weight = np.sum(chance * mass, axis=1) + 1e-300
         first = np.sum(chance * deviation * (t * mass + density), axis=1) / weight
         second = np.sum(chance * deviation**2 * ((t**2 + 1) * mass + t * density), axis=1) / weight
-        return cls(np.log(weight), np.maximum(first, 0.05), np.maximum(second - first**2, 1e-3))
+        return cls(
+            np.log(weight),
+            np.maximum(first, 0.05),
+            np.maximum(second - first**2, 1e-3 + (LEAST_SPREAD * first) ** 2),
+        )
 
     def __getitem__(self, tests: np.ndarray | slice) -> Forecast:
         return Forecast(self.log_chance[:, tests], self.mean[:, tests], self.variance[:, tests])

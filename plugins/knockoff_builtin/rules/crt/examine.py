@@ -89,9 +89,13 @@ def _separate_levels(work: Working, sources: np.ndarray, U: np.ndarray, correlat
 
 def _inflation(work: Working, sources: np.ndarray, refits: Blanked) -> np.ndarray:
     """Of each sum's variance: the fit shrinks the residuals, and there is misfit and a borrowed slope."""
-    spent = refits.helpers * work.design_effect + work.equations.k + work.link_bins
+    spent = refits.helpers * work.design_effect + work.equations.k + work.link.bins
     borrowed = work.borrowed[sources] * refits.gram.diagonal() / work.fit.noise
-    return refits.inflation / np.maximum(1 - spent / work.rows.weighted_count, 0.1) + borrowed
+    return (
+        refits.inflation / np.maximum(1 - spent / work.rows.weighted_count, 0.1)
+        + work.link.variance
+        + borrowed
+    )
 
 
 def _z_scores(
@@ -100,8 +104,8 @@ def _z_scores(
     """`eta` has a column for each unit, and `owner` gives the unit of each column of U."""
     rows, response = work.rows, work.response
     score, variance = response.score(eta)
-    if work.link_bins:
-        score = beyond_link(score, eta, work.link_bins)
+    if work.link.bins:
+        score = beyond_link(score, eta, work.link.bins)
     jumps = response.jumps(eta, score)
     if rows.sampling is not None:
         sampling = rows.sampling[:, None]

@@ -5,6 +5,8 @@ If y is a curved function of the predictor, any null column that is too would st
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.special import chdtrc
 
@@ -12,10 +14,21 @@ from scipy.special import chdtrc
 ROWS_PER_BIN, FEWEST_BINS, MOST_BINS, REACH = 100, 8, 64, 4.0
 # The link is taken to be wrong at this level. A misfit that is less clear moves no z-score by much.
 LEVEL = 1e-4
+# A wrong link also turns the fitted predictor a little, which no bin mends. In long simulated tables, a null
+# z-score gained less variance from that than this share of the misfit's chi-square.
+LEFT_OVER = 5e-4
 
 
-def bins_needed(score: np.ndarray, variance: np.ndarray, eta: np.ndarray) -> int:
-    """The number of bins that `beyond_link` should use, or 0 if one fit's scores show no curve."""
+@dataclass(frozen=True)
+class Misfit:
+    """The number of bins that `beyond_link` should use, and the variance that a z-score gains all the same."""
+
+    bins: int = 0
+    variance: float = 0.0
+
+
+def misfit(score: np.ndarray, variance: np.ndarray, eta: np.ndarray) -> Misfit:
+    """Of the link, from one fit's scores. It is none unless they clearly show a curve."""
     count = int(np.clip(len(score) // ROWS_PER_BIN, FEWEST_BINS, MOST_BINS))
     bins, variance = _bins(eta[:, None], count)[0], variance * np.sum(score**2) / np.sum(variance)
     for straight in (np.ones(len(eta)), eta - np.average(eta, weights=variance + 1e-300)):
@@ -24,7 +37,12 @@ def bins_needed(score: np.ndarray, variance: np.ndarray, eta: np.ndarray) -> int
         )
     sums, spreads = np.bincount(bins, score), np.bincount(bins, variance)
     used = spreads > 0.001 * spreads.sum()
-    return count if chdtrc(max(used.sum() - 2, 1), np.sum(sums[used] ** 2 / spreads[used])) < LEVEL else 0
+    chi_square = float(np.sum(sums[used] ** 2 / spreads[used]))
+    return (
+        Misfit(count, LEFT_OVER * chi_square)
+        if chdtrc(max(used.sum() - 2, 1), chi_square) < LEVEL
+        else Misfit()
+    )
 
 
 def beyond_link(score: np.ndarray, eta: np.ndarray, count: int) -> np.ndarray:

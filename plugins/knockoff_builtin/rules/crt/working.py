@@ -13,7 +13,7 @@ from knockoff_plugins.numerics.ranks import mean_log_slope, normal_scores
 from knockoff_plugins.toolkit import progress
 
 from .equations import Equations
-from .link import bins_needed
+from .link import misfit
 from .products import add_products
 from .responses import Continuous, Response
 from .rows import Rows
@@ -35,7 +35,7 @@ class Working:
     """One response's fit. `known` holds the intercept and the covariates, which are always in it.
 
     `target` is the working response and `eta` its fitted predictor. `trust` is the share of its weight that a
-    row keeps, given its imputed cells. `link_bins` is 0 unless the link is wrong. `borrowed` is the square
+    row keeps, given its imputed cells. `link` says how wrong the link is. `borrowed` is the square
     of the slope that each column may owe to scarce ones.
     """
 
@@ -55,7 +55,7 @@ class Working:
         self._settle()
         self._refit(STEPS_PER_ROUND, LAST_SWEEPS)
         score, variance = response.score(self.eta[:, None])
-        self.link_bins = bins_needed(score[:, 0], variance[:, 0], self.eta)
+        self.link = misfit(score[:, 0], variance[:, 0], self.eta)
         self.borrowed = np.zeros(len(terms.owners))
         if terms.gaps is not None:
             self.borrowed = borrowed_squares(
