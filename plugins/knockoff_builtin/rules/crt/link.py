@@ -21,7 +21,7 @@ LEFT_OVER = 5e-4
 
 @dataclass(frozen=True)
 class Misfit:
-    """The number of bins that `beyond_link` should use, and the variance that a z-score gains all the same."""
+    """How many bins `beyond_link` should use, and the variance that a z-score gains all the same."""
 
     bins: int = 0
     variance: float = 0.0

@@ -53,6 +53,9 @@ def screen(work: Working, labels: np.ndarray) -> Rough:
     candidate[:width] |= _neighbours(
         terms.law.values, np.unique(source[(chance > MAY_MATTER) & (kind < CURVE)])
     )
+    # A spline or a product may have taken over all that the column's own terms would show.
+    entered = work.chosen[fit.chance > LEAST_CHANCE]
+    candidate |= np.isin(source, [terms.source[entered], terms.partner[entered]])
     return Rough(z, candidate)
 
 
