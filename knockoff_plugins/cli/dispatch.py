@@ -8,6 +8,7 @@ import gc
 import io
 import os
 import sys
+import threading
 import warnings
 from collections.abc import Callable, Sequence
 from importlib.metadata import EntryPoint, entry_points
@@ -26,8 +27,8 @@ OWN_COMMANDS = {
 }
 # What a shell reports for SIGINT and SIGPIPE.
 INTERRUPTED, PIPE_CLOSED = 130, 141
-# Garbage is collected after this many new objects: more than importing the libraries makes.
-YOUNG_OBJECTS = 300_000
+# No garbage is collected for this long, in which the libraries are imported.
+START_UP_SECONDS = 2.0
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -62,7 +63,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _collect_less_garbage() -> None:
     """In a process of our own. Searching the libraries' lasting objects takes a quarter of a small run."""
-    gc.set_threshold(YOUNG_OBJECTS)
+    gc.disable()
+    timer = threading.Timer(START_UP_SECONDS, gc.enable)
+    timer.daemon = True
+    timer.start()
     atexit.register(gc.freeze)
 
 
