@@ -17,6 +17,7 @@ from .clock import OutOfTime, Row, Timing, best_of, scaled, seconds_of, time_lim
 from .data import Data, hiv
 
 # A peer is stopped after this many seconds, if the goal is then met with room to spare.
+# One that is inside compiled code stops only on its return, which for knockpy's groups takes minutes.
 PATIENCE = 40
 STATS = knockpy.knockoff_stats
 
