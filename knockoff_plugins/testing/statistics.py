@@ -134,13 +134,18 @@ class Subject:
         return np.where(np.abs(gains) > SOLVER_ERROR * np.ptp([one, other]), gains, 0.0)
 
     def check_sufficiency(self) -> None:
-        """Rotating the rows about the intercept keeps Z'Z, Z'y and y'y."""
+        """Rotating the rows about the intercept keeps Z'Z, Z'y and y'y.
+
+        The top score need only stay on top. A lasso's grid starts exactly where that column enters, so
+        rounding decides whether it does so at the first step or the second.
+        """
         problem, rng = planted("continuous", strength=0.2), np.random.default_rng(0)
         before, centred = self.scores(problem), linalg.null_space(np.ones((1, ROWS)))
         for _ in range(ROTATIONS):
             rotation = centred @ stats.ortho_group.rvs(ROWS - 1, random_state=rng) @ centred.T + 1 / ROWS
             after = self.scores(replace(problem, Z=rotation @ problem.Z, y=rotation @ problem.y))
-            if not agree(before, after, SOLVER_ERROR):
+            capped = [np.minimum(each, np.sort(each)[-2]) for each in (before, after)]
+            if before.argmax() != after.argmax() or not agree(capped[0], capped[1], SOLVER_ERROR):
                 raise Fault(
                     f"It claims to be sufficient, but a rotation of the rows that keeps Z'Z, Z'y and y'y "
                     f"moved scores by {gap(before, after):.1%} of their range.",
