@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
@@ -146,6 +146,7 @@ extras = st.sampled_from([{}, {}, {"copies": 2}, {"groups": "auto"}, {"covariate
 
 @settings(derandomize=True, deadline=None, database=None, max_examples=400)
 @given(st.sampled_from([1, 3, 4, 8, 25, 60]), st.lists(kinds, min_size=1, max_size=8), kinds, extras)
+@example(8, ["count", "count", "lonely", "single", "gappy", "lonely", "lonely"], "huge", {"covariates": [0]})
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_odd_tables_get_a_result_or_an_input_error(n, columns, response, options):
     rng = np.random.default_rng(n)

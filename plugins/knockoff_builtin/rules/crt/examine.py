@@ -83,8 +83,9 @@ def _separate_levels(work: Working, sources: np.ndarray, U: np.ndarray, correlat
     values, vectors = linalg.eigh(correlation * same, driver="evd")
     turn = vectors / np.sqrt(values.clip(0) + LEVEL_RIDGE) @ vectors.T
     U[:], turned = matmul(U, turn.astype(U.dtype)), turn @ correlation @ turn
-    scales = 1 / np.sqrt(turned.diagonal() + 1e-12)
-    correlation[:] = turned * scales * scales[:, None]
+    # Of a level that other terms explain, only rounding errors are left.
+    scales = 1 / np.sqrt(turned.diagonal().clip(0) + 1e-12)
+    correlation[:] = np.clip(turned * scales * scales[:, None], -1, 1)
 
 
 def _inflation(work: Working, sources: np.ndarray, refits: Blanked) -> np.ndarray:
