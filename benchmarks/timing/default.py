@@ -29,6 +29,13 @@ def beside_continuous(size, kind):
     return Timing(timed(Data(*size, kind)), "a continuous y", timed(Data(*size)), goal=1 / 3)
 
 
+def many_classes(size, count=10):
+    data = Data(*size)
+    classes = pd.qcut(data.y, count, labels=False)
+    ours = seconds(kp.knockoff_filter, data.X, classes, response="multiclass")
+    return Timing(ours, "a continuous y", seconds(kp.knockoff_filter, data.X, data.y), goal=1 / 3)
+
+
 def beside_floor(size):
     """Any model of X needs the columns' inner products."""
     data = Data(*size)
@@ -65,6 +72,7 @@ def rows(scale):
             for kind in kinds
             for size in SHAPES
         ),
+        *(named("default", "ten classes", size, many_classes) for size in SHAPES),
         *(named("default", "The floor", size, beside_floor) for size in FLOOR_SHAPES),
         *(
             Row("growth", f"From {small:,} {part}", partial(growth, part, small))
