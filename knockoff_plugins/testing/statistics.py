@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import chain
 
 import numpy as np
 from scipy import linalg, stats
@@ -31,7 +32,7 @@ ROWS, FEATURES = 300, 12
 SIGNALS = {2: 1.0, 7: -1.0}
 # Shares of the scores' range. Iterative solvers stop within the first, and grids within the second.
 SOLVER_ERROR, GRID_ERROR = 1e-3, 0.05
-SWAP_TRIALS, ROTATIONS = 6, 3
+SWAP_TRIALS, ROTATIONS, ROUNDINGS = 6, 3, 30
 
 
 def statistic_checks(method: Method[StatisticSpec]) -> list[Check]:
@@ -136,16 +137,17 @@ class Subject:
     def check_sufficiency(self) -> None:
         """Rotating the rows about the intercept keeps Z'Z, Z'y and y'y.
 
-        The top score need only stay on top. A lasso's grid starts exactly where that column enters, so
-        rounding decides whether it does so at the first step or the second.
+        It also changes the rounding, which decides a tie: a lasso's grid starts exactly where a column
+        enters. So the scores may instead match those for a y that differs by rounding errors alone.
         """
         problem, rng = planted("continuous", strength=0.2), np.random.default_rng(0)
         before, centred = self.scores(problem), linalg.null_space(np.ones((1, ROWS)))
         for _ in range(ROTATIONS):
             rotation = centred @ stats.ortho_group.rvs(ROWS - 1, random_state=rng) @ centred.T + 1 / ROWS
             after = self.scores(replace(problem, Z=rotation @ problem.Z, y=rotation @ problem.y))
-            capped = [np.minimum(each, np.sort(each)[-2]) for each in (before, after)]
-            if before.argmax() != after.argmax() or not agree(capped[0], capped[1], SOLVER_ERROR):
+            rounded = (problem.y * (1 + 1e-14 * rng.standard_normal(ROWS)) for _ in range(ROUNDINGS))
+            answers = chain([before], (self.scores(replace(problem, y=y)) for y in rounded))
+            if not any(agree(each, after, SOLVER_ERROR) for each in answers):
                 raise Fault(
                     f"It claims to be sufficient, but a rotation of the rows that keeps Z'Z, Z'y and y'y "
                     f"moved scores by {gap(before, after):.1%} of their range.",

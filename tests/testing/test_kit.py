@@ -30,6 +30,11 @@ def lasso(problem):
     return np.abs(Lasso(0.02, tol=1e-8, random_state=0).fit(problem.Z, problem.y).coef_)
 
 
+def top_from_one_row(problem):
+    scores = np.abs(problem.y @ problem.Z)
+    return scores * (1 + (scores == scores.max()) * np.abs(problem.y[0]))
+
+
 def cross_validated(problem):
     return np.abs(LassoCV(cv=5, random_state=0).fit(problem.Z, problem.y).coef_)
 
@@ -85,6 +90,7 @@ WRONG_STATISTICS = {
     "favours the first block": (statistic(lambda p: covariance(p) * (1 + in_first_block(p))), "flip-sign"),
     "favours it slightly": (statistic(lambda p: covariance(p) + 0.005 * in_first_block(p)), "flip-sign"),
     "favours it amid noise": (statistic(lambda p: noisy(p) + 0.1 * in_first_block(p)), "flip-sign"),
+    "is sufficient but for its top score": (statistic(top_from_one_row, sufficient=True), "sufficiency"),
     "falsely claims sufficiency": (statistic(cross_validated, sufficient=True), "sufficiency"),
     "uses the global generator": (statistic(global_noise), "global generators"),
     "seeds a global generator": (statistic(reseeds), "global generators"),
