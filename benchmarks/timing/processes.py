@@ -21,6 +21,7 @@ import knockoff_builtin
 import knockoff_genetics
 import knockoff_plugins as kp
 import knockoff_r
+from knockoff_plugins.cli.dispatch import INTERRUPTED
 from knockoff_r.installation import find_r
 
 from .clock import Row, Timing, best_of, scaled, seconds_of
@@ -150,6 +151,8 @@ def interrupted(n, p):
                 time.sleep(share * whole)
                 process.send_signal(signal.SIGINT)
                 waits.append(seconds_of(process.wait))
+            if process.returncode not in (INTERRUPTED, -signal.SIGINT):
+                raise RuntimeError(f"status {process.returncode}: Ctrl-C is not what ended the run")
     return Timing(max(waits), limit_seconds=1)
 
 
