@@ -106,18 +106,16 @@ def _text_codes(text: pd.Series, marks: set[Hashable]) -> tuple[np.ndarray, pd.I
     labels = [each.strip() for each in distinct.tolist()]
     levels = sorted(label for label in set(labels) if label and plain(label) not in marks)
     places = {label: code for code, label in enumerate(levels)}
-    return np.array([*(places.get(each, np.nan) for each in labels), np.nan])[codes], pd.Index(
-        levels, "string"
-    )
+    recoded = np.array([*(places.get(each, np.nan) for each in labels), np.nan])  # the last serves -1
+    return recoded[codes], pd.Index(levels, "string")
 
 
 def _category_codes(column: pd.Categorical, marks: set[Hashable]) -> tuple[np.ndarray, pd.Index]:
     """The levels are the categories that occur, in their own order."""
     kept = np.bincount(column.codes.astype(np.intp) + 1, minlength=len(column.categories) + 1)[1:] > 0
     kept &= np.array([plain(each) not in marks for each in column.categories.tolist()], bool)
-    return np.append(np.where(kept, np.cumsum(kept) - 1, np.nan), np.nan)[column.codes], column.categories[
-        kept
-    ]
+    recoded = np.append(np.where(kept, np.cumsum(kept) - 1, np.nan), np.nan)
+    return recoded[column.codes], column.categories[kept]
 
 
 def too_many_levels(name: Hashable, codes: np.ndarray, levels: pd.Index) -> InputError | None:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 from scipy.linalg import blas, lapack
 
 from ..errors import InputError
@@ -42,6 +42,11 @@ def matmul(A: np.ndarray, B: np.ndarray) -> np.ndarray:
 def cross(A: np.ndarray, B: np.ndarray) -> np.ndarray:
     """A'B. B may be a vector."""
     return matmul(A.T, B)
+
+
+def sums_by(labels: np.ndarray, A: np.ndarray) -> np.ndarray:
+    """The sum of the rows that have each label 0, 1, ..."""
+    return sparse.csr_array((np.ones(len(A)), (labels, np.arange(len(A))))) @ A
 
 
 def mirrored(lower: np.ndarray, block: int = 128) -> np.ndarray:
@@ -153,6 +158,11 @@ def basis(columns: np.ndarray) -> np.ndarray:
     Q, R, _ = linalg.qr(standardise(columns), overwrite_a=True, mode="economic", pivoting=True)
     independent = np.abs(R.diagonal()) > 1e-7 * np.sqrt(len(Q))
     return Q[:, independent] * np.sign(R.diagonal()[independent]) * np.sqrt(len(Q))
+
+
+def with_intercept(covariates: np.ndarray | None, n: int) -> np.ndarray:
+    """A column of n ones, then a `basis` of any covariates."""
+    return np.ones((n, 1)) if covariates is None else np.c_[np.ones(n), basis(covariates)]
 
 
 def project_out(X: np.ndarray, B: np.ndarray) -> np.ndarray:

@@ -204,7 +204,6 @@ def _companions(moments: Moments, fit: Fit, units: Units, u: Innovations) -> lis
     order, kept = np.argsort(-likeness), np.zeros(units.own.shape, bool)
     rows = np.arange(len(order))[:, None]
     kept[rows, order[:, :RIVALS]] = True
-    kept[
-        :, np.argsort(-fit.chance, kind="stable")[: int(TERMS_PER_SIGNAL * fit.chance.sum()) + SPARE_TERMS]
-    ] = True
+    likeliest = np.argsort(-fit.chance, kind="stable")
+    kept[:, likeliest[: int(TERMS_PER_SIGNAL * fit.chance.sum()) + SPARE_TERMS]] = True
     return [terms[marks] for terms, marks in zip(order, (kept & ~units.own)[rows, order], strict=True)]

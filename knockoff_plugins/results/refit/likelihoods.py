@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy import sparse
 from scipy.special import expit, log_softmax, logit
 from statsmodels.base.model import LikelihoodModel
 
-from ...numerics.linalg import cross, matmul
+from ...numerics.linalg import cross, matmul, sums_by
 
 
 def _weighted_square(A: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -107,14 +106,13 @@ class Cox(Weighted):
     def __init__(self, y: np.ndarray, X: np.ndarray, weights: np.ndarray) -> None:
         super().__init__(y[:, 0], X, weights)
         self.times, self.events = np.unique(y[:, 0], return_inverse=True)[1], weights * y[:, 1]
-        self.by_time = sparse.csr_array((np.ones(len(y)), (self.times, np.arange(len(y)))))
 
     def start(self) -> np.ndarray:
         return np.zeros(self.exog.shape[1])
 
     def _at_risk(self, values: np.ndarray) -> np.ndarray:
         """For each distinct time, the sum over the rows that last at least that long."""
-        return np.cumsum((self.by_time @ values)[::-1], axis=0)[::-1]
+        return np.cumsum(sums_by(self.times, values)[::-1], axis=0)[::-1]
 
     def _risks(self, params: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's weighted risk, up to a factor, and the sum of those at risk at each time."""

@@ -6,11 +6,11 @@ import warnings
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 from statsmodels.genmod import families
 
 from ...inputs.dataset import Dataset
-from ...numerics.linalg import basis, cross, gram, matmul, minus_diagonal, standardise
+from ...numerics.linalg import basis, cross, gram, matmul, minus_diagonal, standardise, sums_by
 from .likelihoods import Cox, Multinomial, ProportionalOdds
 
 GLM_FAMILIES = {"continuous": families.Gaussian, "binary": families.Binomial, "count": families.Poisson}
@@ -50,14 +50,13 @@ def fit(S: np.ndarray, data: Dataset, cautious: bool) -> Fit:
     # A fit draws the residuals towards zero, and most of all in the rows that weigh most in it.
     if data.clusters is not None:
         freedom = max(data.clusters.max() - spent_between(S, data.clusters), 1.0)
-        scores = _cluster_sums(scores, data.clusters) * np.sqrt((data.clusters.max() + 1) / freedom)
+        scores = sums_by(data.clusters, scores) * np.sqrt((data.clusters.max() + 1) / freedom)
     elif curvatures is None:
         scores *= np.sqrt(n / freedom)
     else:
         exog = np.column_stack([S, np.ones(n)])
-        scores /= np.maximum(1 - curvatures * np.einsum("ij,ij->i", matmul(inverse, exog.T).T, exog), 0.1)[
-            :, None
-        ]
+        leverages = curvatures * np.einsum("ij,ij->i", matmul(inverse, exog.T).T, exog)
+        scores /= np.maximum(1 - leverages, 0.1)[:, None]
     influence = matmul(scores, inverse[:, wanted])
     sandwich = gram(influence)
     trusted = (by_model.diagonal() < UNBOUNDED) & (data.clusters is not None)
@@ -93,7 +92,7 @@ def _reweighted_least_squares(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The estimates and the means, under the canonical link.
 
-    statsmodels' own fit takes ten times as long, since it decomposes the whole table at each step.
+    statsmodels' own fit is slow, since it decomposes the whole table at each step.
     """
     params, mean, deviance = np.zeros(X.shape[1]), family.starting_mu(y), np.inf
     unfitted = family.predict(mean) - offset  # the start is no combination of the columns
@@ -109,12 +108,8 @@ def _reweighted_least_squares(
     return params, mean
 
 
-def _cluster_sums(A: np.ndarray, clusters: np.ndarray) -> np.ndarray:
-    return sparse.csr_array((np.ones(len(A)), (clusters, np.arange(len(A))))) @ A
-
-
 def spent_between(S: np.ndarray, clusters: np.ndarray) -> float:
     """The degrees of freedom that a fit takes from the clusters: 1 for a column constant in each."""
-    sums = _cluster_sums(basis(S), clusters) / np.sqrt(len(S) * np.bincount(clusters))[:, None]
+    sums = sums_by(clusters, basis(S)) / np.sqrt(len(S) * np.bincount(clusters))[:, None]
     between = gram(sums)
     return float(2 * np.trace(between) - np.square(between).sum())

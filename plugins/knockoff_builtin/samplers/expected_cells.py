@@ -6,7 +6,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from knockoff_plugins.numerics.linalg import basis, chunks, cross, matmul, standardise_in_place
+from knockoff_plugins.numerics.linalg import (
+    chunks,
+    cross,
+    matmul,
+    standardise_in_place,
+    with_intercept,
+)
 from knockoff_plugins.numerics.precision import SparsePrecision
 from knockoff_plugins.numerics.scarcity import SCARCE, too_thin
 from knockoff_plugins.toolkit import progress
@@ -27,8 +33,7 @@ def impute(
     fit: Callable[[np.ndarray], Precision],
 ) -> None:
     """Fill in standardised columns that hold 0 where `missing`. `fit` gives a table's precision."""
-    ones = np.ones((len(values), 1))
-    known = (ones if covariates is None else np.c_[ones, basis(covariates)]).astype(values.dtype)
+    known = with_intercept(covariates, len(values)).astype(values.dtype)
     # A thin column keeps its mean. Imputed, it would copy another, and leave that nothing to be tested on.
     scarce, missing = np.flatnonzero(missing.mean(axis=0) > SCARCE), missing.copy()
     missing[:, scarce[too_thin(values[:, scarce])]] = False

@@ -12,7 +12,7 @@ from scipy.special import ndtr, ndtri
 
 import knockoff_plugins as kp
 from knockoff_plugins.numerics.crt.counting import LEAST_Z, adjusted_log_p
-from knockoff_plugins.numerics.linalg import basis
+from knockoff_plugins.numerics.linalg import with_intercept
 from knockoff_plugins.toolkit import listing, note, require_memory, stream
 
 from ..wording import CRT_REFERENCES, decision_from, why_empty
@@ -89,8 +89,7 @@ def _check_size(study: kp.Study) -> None:
 
 def _working_fits(study: kp.Study) -> list[Working]:
     terms, rows, covariates = Terms(study.laws(), study.design), Rows.of(study), study.design.covariates
-    known = np.ones((terms.n, 1)) if covariates is None else np.c_[np.ones(terms.n), basis(covariates)]
-    known = np.asfortranarray(known, terms.law.values.dtype)
+    known = np.asfortranarray(with_intercept(covariates, terms.n), terms.law.values.dtype)
     # The chains only approximate averages, and the test holds for any fit. So they take a fixed stream, and
     # the list depends on no seed.
     rng = stream(0, "rule")

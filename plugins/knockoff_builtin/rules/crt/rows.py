@@ -9,10 +9,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
 import knockoff_plugins as kp
-from knockoff_plugins.numerics.linalg import chunks, gram
+from knockoff_plugins.numerics.linalg import chunks, gram, sums_by
 
 # A cluster's shared variance is at most this many times a row's own. A tighter bound would let the fit take
 # the clusters' own effects for signals, where y hardly varies within them.
@@ -73,9 +72,7 @@ class Rows:
 
     def by_cluster(self, A: np.ndarray) -> np.ndarray:
         """The sums over each independent part of the sample."""
-        if self.clusters is None:
-            return A
-        return sparse.csr_array((np.ones(len(A)), (self.clusters, np.arange(len(A))))) @ A
+        return A if self.clusters is None else sums_by(self.clusters, A)
 
     def decorrelate(self, A: np.ndarray, power: float = 0.5) -> np.ndarray:
         """Take that part of their cluster's mean from the rows which leaves them uncorrelated."""

@@ -15,6 +15,7 @@ import numpy as np
 
 from knockoff_plugins.numerics.linalg import chunks, inverse, matmul
 from knockoff_plugins.numerics.precision import SparsePrecision
+from knockoff_plugins.numerics.scarcity import SCARCE
 
 from .latent import Latent
 from .levels import Questions
@@ -109,7 +110,7 @@ def _column_leaks(
         others = units[owners[P.indices[entries]]] != units[owners[variable]]
         partial = np.abs(P.data[entries]) * scales[variable] * scales[P.indices[entries]]
         rows = missing[:, owners[variable]]
-        if rows.mean() > 0.5:
+        if rows.mean() > SCARCE:
             others &= partial * np.sqrt(np.count_nonzero(~rows)) > CLEAR_LINK
         yield rows, P.indices[entries][others], partial[others]
 
